@@ -1,7 +1,9 @@
 """Fill a skeleton's placeholders with real operators."""
 
 import ast
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,7 @@ import onnx
 from onnx import helper
 
 from msa_export.builder import Builder
-from msa_export.int8_layers import Int8Layer
+from msa_export.int8_layers import Int8Layer, Int8Linear
 from msa_export.trace import DOMAIN, IR_VERSION, OPSET, Skeleton
 
 _ATTENTION_OPSET = 23  # the first with Attention; the other operators that we use mean the same in it
@@ -22,7 +24,27 @@ def plain_graph(skeleton: Skeleton) -> onnx.ModelProto:
 
 def int8_graph(skeleton: Skeleton, quantised: Mapping[str, Int8Layer]) -> onnx.ModelProto:
     """Tuned for ONNX Runtime on CPUs, with these layers in int8."""
-    return _lower(skeleton, quantised, tuned=True)
+    return _lower(skeleton, _smoothing_in_values(skeleton, quantised), tuned=True)
+
+
+def _smoothing_in_values(skeleton: Skeleton, quantised: Mapping[str, Int8Layer]) -> dict[str, Int8Layer]:
+    """Attention is linear in its values, so their layer can apply the factors that the next layer wants, for free."""
+    forms, nodes = dict(quantised), skeleton.graph.graph.node
+    makers = {node.output[0]: node for node in nodes if node.domain == DOMAIN}
+    uses = Counter(name for node in nodes for name in node.input)
+    for reader in makers.values():
+        attend = makers.get(reader.input[0])
+        if attend and attend.op_type == "Attend" and uses[attend.output[0]] == uses[attend.input[2]] == 1:
+            names = [_layer_of(node) for node in (makers.get(attend.input[2], attend), reader)]
+            value, merge = map(forms.get, names)
+            if isinstance(value, Int8Linear) and isinstance(merge, Int8Linear) and merge.smoothing is not None:
+                forms[names[0]] = replace(value, steps=value.steps * merge.smoothing, bias=value.bias * merge.smoothing)
+                forms[names[1]] = replace(merge, smoothing=None)
+    return forms
+
+
+def _layer_of(placeholder: onnx.NodeProto) -> str:
+    return str(helper.get_node_attr_value(placeholder, "layer").decode())
 
 
 def _lower(skeleton: Skeleton, quantised: Mapping[str, Int8Layer], tuned: bool) -> onnx.ModelProto:
@@ -36,7 +58,7 @@ def _lower(skeleton: Skeleton, quantised: Mapping[str, Int8Layer], tuned: bool) 
             op.nodes[-1].attribute.extend(node.attribute)
             continue
         attributes = {attribute.name: helper.get_attribute_value(attribute) for attribute in node.attribute}
-        op.scope = attributes["layer"].decode()
+        op.scope = _layer_of(node)
         layer = skeleton.layers[op.scope]
         if op.scope in quantised:
             result = quantised[op.scope].emit(op, node.input[0], attributes["rank"])

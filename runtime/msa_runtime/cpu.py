@@ -12,12 +12,15 @@ from msa_runtime.utterances import Arrays, Floats
 MakeInputs = Callable[[Sequence[int]], Arrays]
 
 
-def open_session(graph: Path | bytes, threads: int, providers: Sequence[Any] = (), profile: Path | None = None) -> Any:
+def open_session(
+    graph: Path | bytes, threads: int, providers: Sequence[Any] = (), profile: Path | None = None, arena: bool = True
+) -> Any:
     import onnxruntime  # an extra; commands that only read files work without it
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
+    options.enable_cpu_mem_arena = arena
     options.enable_mem_pattern = False  # it keeps a plan for every input shape that it has seen
     # Workers spin between the operators of a run, which is fast, and not after it, which would burn a server's cores.
     options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -62,7 +65,8 @@ class CpuEngine:
                 return self._sessions[threads]
             # A new export may have taken the bundle's place, and its graph would not fit the tokenizer in hand.
             if _identity(self._graph) == self._identity:
-                return self._sessions.setdefault(threads, open_session(self._graph, threads))
+                # Workers that shared an arena would keep taking buffers that lie in each other's caches.
+                return self._sessions.setdefault(threads, open_session(self._graph, threads, arena=threads > 1))
             if not self._sessions:
                 raise MsaError("The bundle has changed on disk since it was opened. Open it again.")
             return next(iter(self._sessions.values()))

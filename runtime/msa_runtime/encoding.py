@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import cast
 
@@ -13,6 +13,9 @@ from msa_runtime.errors import MsaError
 from msa_runtime.readers.word_pieces import as_words
 from msa_runtime.spec import InputSpec
 from msa_runtime.utterances import Arrays, Floats, Utterance, Utterances
+
+# Speech uses few words again and again, so the tokens of the first so many are kept, in about 5 MB.
+_REMEMBERED_WORDS, _REMEMBERED_LETTERS = 20_000, 24
 
 
 @dataclass(slots=True)
@@ -30,6 +33,7 @@ class Encoded:
 class Encoder:
     def __init__(self, tokenizer_file: Path, spec: InputSpec) -> None:
         self.spec = spec
+        self._remembered: dict[str, list[int]] = {}
         try:
             self._tokenizer = Tokenizer.from_file(str(tokenizer_file))
         except Exception as error:  # the library raises nothing narrower
@@ -84,7 +88,16 @@ class Encoder:
 
     def _pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
         """Each distinct word's token ids. Words are tokenised alone, so once is enough for each."""
-        distinct = list(set(words))
+        remembered, distinct = self._remembered, set(words)
+        pieces = {word: remembered[word] for word in distinct if word in remembered}
+        if len(pieces) < len(distinct):
+            new = self._tokenised(list(distinct - pieces.keys()))
+            short = (entry for entry in new.items() if len(entry[0]) <= _REMEMBERED_LETTERS)
+            remembered.update(islice(short, max(0, _REMEMBERED_WORDS - len(remembered))))
+            pieces |= new
+        return pieces
+
+    def _tokenised(self, distinct: list[str]) -> dict[str, list[int]]:
         try:
             "".join(distinct).encode()
         except UnicodeEncodeError as error:
