@@ -8,15 +8,17 @@ from safetensors.torch import load_file, save_file
 
 from msa_runtime import MsaError
 from msa_train.backbone import Backbone
+from msa_train.fit import fit
 from msa_train.pretrained import load_pretrained
 from msa_train.settings import Settings
+from msa_train.starting_point import starting_point
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "sentence-transformers/all-MiniLM-L6-v2"])
 @torch.no_grad()
 def test_backbone_equals_hugging_faces(family, backbones):
     name = backbones.get(family, family)
-    pretrained = load_pretrained(Settings(backbone=name))
+    pretrained = load_pretrained(name)
     ours = Backbone(pretrained.shape, dropout=0.1).eval()
     ours.load_state_dict(pretrained.weights)
     batch = transformers.AutoTokenizer.from_pretrained(name)(
@@ -31,8 +33,16 @@ def test_backbone_equals_hugging_faces(family, backbones):
 
 
 def test_a_smaller_student_keeps_some_of_the_layers_and_units(backbone):
-    shape = load_pretrained(Settings(backbone=backbone, layers=1, feed_forward=32)).shape
+    shape = starting_point(Settings(backbone=backbone, layers=1, feed_forward=32)).shape
     assert (shape.layers, shape.feed_forward) == (1, 32)
+
+
+def test_a_run_goes_on_from_an_earlier_runs_backbone(run, sample, tmp_path):
+    still = {"backbone": str(run.folder), "epochs": 1, "learning_rate": 1e-12, "layers": 1}
+    later = fit("text", [sample], tmp_path, overrides=still)
+    before, after = run.trained_model().backbone, later.trained_model().backbone
+    torch.testing.assert_close(after.layers[0].state_dict(), before.layers[0].state_dict())
+    assert (len(after.layers), later.record.inputs.text) == (1, run.record.inputs.text)
 
 
 @pytest.fixture
@@ -45,7 +55,7 @@ def test_missing_weights_are_an_error(folder):
     del weights["encoder.layer.1.output.dense.weight"]
     save_file(weights, folder / "model.safetensors", {"format": "pt"})
     with pytest.raises(MsaError, match=r"lacks the weights encoder\.layer\.1\.output\.dense\.weight"):
-        load_pretrained(Settings(backbone=str(folder)))
+        load_pretrained(str(folder))
 
 
 @pytest.mark.parametrize("change", [{"intermediate_size": 64}, {"model_type": "gpt2"}, {"hidden_act": "relu"}])
@@ -53,10 +63,10 @@ def test_weights_of_another_shape_or_architecture_are_an_error(folder, change):
     config = folder / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | change))
     with pytest.raises(MsaError, match="Cannot load the model"):
-        load_pretrained(Settings(backbone=str(folder)))
+        load_pretrained(str(folder))
 
 
 def test_a_missing_tokenizer_is_an_error(folder):
     (folder / "tokenizer.json").unlink()
     with pytest.raises(MsaError, match="tokenizer"):
-        load_pretrained(Settings(backbone=str(folder)))
+        load_pretrained(str(folder))

@@ -9,7 +9,6 @@ from msa_runtime import MsaError, Utterance, Utterances
 from msa_runtime.encoding import Encoder, length_batches
 from msa_runtime.spec import FeatureSpec, InputSpec
 from msa_train.pretrained import load_pretrained
-from msa_train.settings import Settings
 
 AWKWARD = ["naïve", "😀", "电影", "\u200b", "[SEP]", "</s>", "DIDN'T", "a b", "хорошо", "\x00"]
 WORDS = st.lists(st.text(min_size=1, max_size=4) | st.sampled_from(AWKWARD), max_size=6)
@@ -17,7 +16,7 @@ WORDS = st.lists(st.text(min_size=1, max_size=4) | st.sampled_from(AWKWARD), max
 
 @pytest.fixture(scope="module", params=["bert", "roberta"])
 def parts(request, backbones, tmp_path_factory):
-    pretrained = load_pretrained(Settings(backbone=backbones[request.param]))
+    pretrained = load_pretrained(backbones[request.param])
     path = tmp_path_factory.mktemp("tokenizer") / "tokenizer.json"
     path.write_text(pretrained.tokenizer_json, encoding="utf-8")
     spec = InputSpec(pretrained.text, {"audio": FeatureSpec(1, None, "training", [0.0], [1.0])})
@@ -57,6 +56,15 @@ def test_words_get_the_tokens_of_the_lower_case_sentence(parts):
 def test_an_utterance_past_the_token_limit_is_refused_by_id(parts):
     with pytest.raises(MsaError, match=r"Utterance u1 in test has [0-9]+ tokens"):
         parts[0].encode(numbered(["good"], ["good"] * 200))
+
+
+def test_remembering_words_changes_no_tokens_and_is_bounded(parts):
+    encoder = parts[0]
+    first = encoder.encode(numbered(["unheard", "of", "x" * 30]))[0].token_ids
+    encoder.encode(numbered(*([f"w{number}"] for number in range(21_000))))
+    assert encoder.encode(numbered(["unheard", "of", "x" * 30]))[0].token_ids == first
+    assert len(encoder._remembered) == 20_000
+    assert "x" * 30 not in encoder._remembered
 
 
 def test_half_an_emoji_is_refused(parts):

@@ -7,6 +7,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from msa_runtime import MsaError, Utterance, Utterances, read
@@ -14,10 +16,11 @@ from msa_runtime.readers.npz import write_npz
 from msa_runtime.splits import with_splits
 from msa_train.cli import main as msa_train
 from msa_train.fit import fit
-from msa_train.loop import Trainer
+from msa_train.loop import Trainer, bucketed_batches
 from msa_train.normalise import describe_features
 from msa_train.run import Run
 from msa_train.scoring import score_run
+from msa_train.settings import Settings
 from msa_train.splits import training_splits
 from support import as_options, quick, records, refusal, succeeds
 
@@ -221,3 +224,16 @@ def test_two_processes_train_one_run(model, sample_file, backbone, tmp_path):
     assert done.stderr.count("Kept epoch") == 1
     history = Run.open(tmp_path / "run").record.outcome.history
     assert history[-1].losses["task"] < history[0].losses["task"]
+
+
+def test_a_small_data_set_gets_more_epochs_unless_they_are_set():
+    assert [Settings().epochs_for(steps) for steps in (1, 23, 41, 600)] == [24, 14, 8, 8]
+    assert Settings(epochs=3).epochs_for(1) == 3
+
+
+@given(st.lists(st.integers(3, 60), min_size=1, max_size=400), st.integers(1, 200))
+def test_an_epoch_takes_each_utterance_once_in_batches_of_about_the_size(lengths, size):
+    batches = bucketed_batches(lengths, size, np.random.default_rng(0))
+    assert sorted(index for batch in batches for bucket in batch for index in bucket) == list(range(len(lengths)))
+    assert len(batches) == -(-len(lengths) // size)
+    assert all(bucket for batch in batches for bucket in batch)

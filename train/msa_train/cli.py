@@ -21,7 +21,7 @@ _training_options = options.together(
     click.argument("more_files", metavar="", type=Path, nargs=-1),  # click gives an option one value at a time
     click.option("--out", type=Path, required=True, help="The folder to write. The same command resumes in it."),
     click.option("--preset", type=click.Choice(list(PRESETS)), default="edge", show_default=True),
-    click.option("--backbone", help="A Hugging Face model id or folder. [default: the preset's]"),
+    click.option("--backbone", help="A Hugging Face model id or folder, or an earlier run. [default: the preset's]"),
     click.option("--seed", type=int, help="[default: 0]"),
     options.device_option,
     click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="A setting from docs/training.md."),

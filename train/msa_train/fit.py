@@ -25,12 +25,13 @@ from msa_train.hardware import new_accelerator
 from msa_train.loop import Examples, Trainer
 from msa_train.models import model_named, settings_for
 from msa_train.normalise import describe_features
-from msa_train.pretrained import Pretrained, load_pretrained
+from msa_train.pretrained import Pretrained
 from msa_train.run import CALIBRATION, CHECKPOINT, PARITY, RECORD, WEIGHTS, Outcome, Run, RunRecord
 from msa_train.sample import SYNTHETIC
 from msa_train.scoring import score_encoded
 from msa_train.settings import Settings
 from msa_train.splits import Splits, training_splits
+from msa_train.starting_point import starting_point
 
 log = logging.getLogger(__name__)
 
@@ -55,17 +56,15 @@ def fit(
         if run and run.record.outcome:
             log.info("%s is already trained", out)
             return run
-        pretrained = load_pretrained(settings)
+        pretrained = starting_point(settings)
         run = run or Run(out, _new_record(model, preset, settings, splits, data_hash, pretrained))
         torch.manual_seed(settings.seed)
         network = run.new_model()
         network.start_from(pretrained.weights)
-        if not (out / RECORD).exists():
-            _start(run, splits, pretrained)
+        train, valid = _start(run, splits, pretrained)
     del pretrained
     for modality in splits.train.widths:
         report_non_finite(splits.train, modality)
-    train, valid = (Examples(run.encoder.encode(part), part.labels()) for part in (splits.train, splits.valid))
     if accelerator.is_main_process:
         log.info(
             "Training %s (%s) on %s: %d utterances, %d for validation (%s); %s; %s, mixed precision: %s%s",
@@ -138,14 +137,17 @@ def _new_record(
     )
 
 
-def _start(run: Run, splits: Splits, pretrained: Pretrained) -> None:
-    """Write the run's fixed files. The record comes last, so input that is refused does not claim the folder."""
-    with whole_file(run.folder / TOKENIZER) as draft:
-        draft.write_text(pretrained.tokenizer_json, encoding="utf-8")
-    for part, name in ((splits.train, CALIBRATION), (splits.valid, PARITY)):
-        run.encoder.encode(part)
-        write_npz(_sample(part, _KEPT_ROWS), run.folder / name)
-    run.save()
+def _start(run: Run, splits: Splits, pretrained: Pretrained) -> list[Examples]:
+    """Encode the splits, and write a new run's files. The record comes last, so refused input claims no folder."""
+    if is_new := not (run.folder / RECORD).exists():
+        with whole_file(run.folder / TOKENIZER) as draft:
+            draft.write_text(pretrained.tokenizer_json, encoding="utf-8")
+    examples = [Examples(run.encoder.encode(part), part.labels()) for part in (splits.train, splits.valid)]
+    if is_new:
+        for part, name in ((splits.train, CALIBRATION), (splits.valid, PARITY)):
+            write_npz(_sample(part, _KEPT_ROWS), run.folder / name)
+        run.save()
+    return examples
 
 
 def _finish(run: Run, trainer: Trainer, valid: Examples) -> None:

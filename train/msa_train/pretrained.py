@@ -15,7 +15,6 @@ from torch import Tensor
 from msa_runtime.errors import MsaError, some_of
 from msa_runtime.spec import TextSpec
 from msa_train.backbone import BackboneShape
-from msa_train.settings import Settings
 
 _BERT_LAYER = {
     "attention.query": "attention.self.query",
@@ -54,20 +53,17 @@ class Pretrained:
     licence: str
 
 
-def load_pretrained(settings: Settings) -> Pretrained:
-    name = settings.backbone
+def load_pretrained(name: str, lowercase: bool = True) -> Pretrained:
     model, tokenizer = _from_hugging_face(name)
     config = model.config
-    weights = _renamed(model.state_dict(), config, settings.layers or config.num_hidden_layers)
-    if settings.feed_forward:
-        _narrow(weights, settings.feed_forward)
+    weights = _renamed(model.state_dict(), config)
     shape = BackboneShape(
         vocabulary_size=config.vocab_size,
         positions=len(weights["positions"]),
         width=config.hidden_size,
         heads=config.num_attention_heads,
         feed_forward=len(weights["layers.0.expand.bias"]),
-        layers=settings.layers or config.num_hidden_layers,
+        layers=config.num_hidden_layers,
         epsilon=model.embeddings.LayerNorm.eps,
     )
     text = TextSpec(
@@ -79,7 +75,7 @@ def load_pretrained(settings: Settings) -> Pretrained:
         start_id=tokenizer.cls_token_id,
         end_id=tokenizer.sep_token_id,
     )
-    return Pretrained(shape, weights, text, _word_tokenizer(tokenizer, settings.lowercase), _licence(name))
+    return Pretrained(shape, weights, text, _word_tokenizer(tokenizer, lowercase), _licence(name))
 
 
 def load_checked(architecture: str, name: str, unused: tuple[str, ...] = (), **options: Any) -> Any:
@@ -128,9 +124,7 @@ def _from_hugging_face(name: str) -> tuple[Any, Any]:
     return model, tokenizer
 
 
-def _renamed(source: dict[str, Tensor], config: Any, layers: int) -> dict[str, Tensor]:
-    if layers > config.num_hidden_layers:
-        raise MsaError(f"layers={layers} is more than the backbone's {config.num_hidden_layers}.")
+def _renamed(source: dict[str, Tensor], config: Any) -> dict[str, Tensor]:
     # RoBERTa counts positions from after its pad id. Every token is in segment 0, so that row joins the positions.
     first_position = config.pad_token_id + 1 if config.model_type == "roberta" else 0
     segment = source.get("embeddings.token_type_embeddings.weight", torch.zeros(1, 1))[0]
@@ -140,19 +134,11 @@ def _renamed(source: dict[str, Tensor], config: Any, layers: int) -> dict[str, T
     }
     prefix, parts = _FAMILIES[config.model_type]
     names = {"norm": "embeddings.LayerNorm"}
-    for index, kept in enumerate(torch.linspace(0, config.num_hidden_layers - 1, layers).round().int().tolist()):
-        names |= {f"layers.{index}.{ours}": f"{prefix}.{kept}.{theirs}" for ours, theirs in parts.items()}
+    for index in range(config.num_hidden_layers):
+        names |= {f"layers.{index}.{ours}": f"{prefix}.{index}.{theirs}" for ours, theirs in parts.items()}
     for ours, theirs in names.items():
         weights |= {f"{ours}.{kind}": source[f"{theirs}.{kind}"] for kind in ("weight", "bias")}
     return weights
-
-
-def _narrow(weights: dict[str, Tensor], width: int) -> None:
-    """Keep the feed-forward units with the largest weights in and out."""
-    for layer in [key.removesuffix("expand.bias") for key in weights if key.endswith("expand.bias")]:
-        expand, bias, contract = (f"{layer}{part}" for part in ("expand.weight", "expand.bias", "contract.weight"))
-        kept = (weights[expand].norm(dim=1) * weights[contract].norm(dim=0)).argsort(descending=True)[:width]
-        weights |= {expand: weights[expand][kept], bias: weights[bias][kept], contract: weights[contract][:, kept]}
 
 
 def _word_tokenizer(tokenizer: Any, lowercase: bool) -> str:

@@ -1,5 +1,6 @@
 """Everything that decides what a run learns, and the named presets."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
@@ -32,7 +33,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     feature_noise: Amount = 1.0  # added to normalised features in training, so that they cannot identify an utterance
 
     loss: Literal["l1", "mse"] = "l1"
-    epochs: Positive = 8
+    epochs: Positive | None = None  # see `epochs_for`
     patience: Count = 0  # stop after this many epochs without a better validation MAE; 0 never stops
     batch_size: Positive = 32  # over all processes
     learning_rate: Rate = 2e-4
@@ -45,6 +46,10 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     averaging: Amount = 0.5  # keep a moving average of the weights, over about this many epochs
     train_share: Annotated[float, Meta(gt=0, le=1)] = 1.0
     mixed_precision: Literal["auto", "no", "bf16", "fp16"] = "auto"
+
+    def epochs_for(self, steps_per_epoch: int) -> int:
+        """Left unset, a small data set gets more epochs: a voice or face needs some 300 steps to reach the score."""
+        return self.epochs or min(max(8, math.ceil(320 / steps_per_epoch)), 24)
 
 
 PRESETS: dict[str, dict[str, Any]] = {

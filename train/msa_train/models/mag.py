@@ -12,7 +12,7 @@ from msa_train.settings import Amount, Probability, Settings
 
 
 class MagSettings(Settings, frozen=True, kw_only=True):
-    beta: Amount = 0.5  # the longest shift, as a share of the word embedding's length
+    beta: Amount = 0.1  # the longest shift, as a share of the word embedding's length
     gate_dropout: Probability = 0.0
 
 
