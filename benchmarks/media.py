@@ -2,68 +2,97 @@
 
 import tempfile
 import wave
+from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn.functional import gelu
 
 from benchmarks.processes import msa_run, seconds_of
 from msa_export.front_end.face import Face
-from msa_export.front_end.prepare import FACE_MODEL, SPEECH_MODEL, load_face_model, load_speech_model, prepare_front_end
-from msa_export.front_end.speech import VOICE_LAYER
+from msa_export.front_end.prepare import (
+    FACE_MODEL,
+    SPEECH_MODEL,
+    VOICE_MODEL,
+    load_face_model,
+    load_speech_model,
+    load_voice_model,
+    prepare_front_end,
+)
+from msa_export.front_end.voice import LogMel, voice_depth
 from msa_runtime.media import decode
 from msa_runtime.media.clips import Wanted
 from msa_runtime.media.extractor import Extractor
 from msa_runtime.media.face import Watcher
 from msa_runtime.media.front_end import DESCRIPTION, folder
 from msa_runtime.media.speech import Listener
+from msa_runtime.media.voice import VoiceEncoder
 from msa_train.hardware import fastest_precision
 
+_ROUNDS = 2  # the fastest counts
 
-class _TorchSession:
+
+def _session(forward: Callable[[Tensor], Tensor]) -> Any:
     """Stands where the extractor has an ONNX Runtime session."""
 
-    def __init__(self, model: torch.nn.Module, dtype: torch.dtype) -> None:
-        self.model, self.dtype = model.to(dtype), dtype
-
     @torch.inference_mode()
-    def run(self, _: None, inputs: dict[str, Any]) -> list[Any]:
-        if "face" in inputs:
-            return [self.model(torch.from_numpy(inputs["face"]).to(self.dtype)).float().numpy()]
-        waveform = torch.from_numpy(inputs["waveform"])
-        output = self.model(
-            ((waveform - waveform.mean()) / waveform.std())[None].to(self.dtype), output_hidden_states=True
-        )
-        return [output.logits[0].float().log_softmax(-1).numpy(), output.hidden_states[VOICE_LAYER][0].float().numpy()]
+    def run(_: None, inputs: dict[str, Any]) -> list[Any]:
+        return [forward(*map(torch.from_numpy, inputs.values())).float().numpy()]
+
+    return SimpleNamespace(run=run)
 
 
-def _in_pytorch(dtype: torch.dtype) -> Extractor:
-    extractor = Extractor(Wanted(), jobs=1)  # PyTorch spreads each window over the cores itself
-    parts = extractor.front_end
-    extractor.listener = Listener(
-        _TorchSession(load_speech_model(SPEECH_MODEL), dtype), parts.letters, parts.audio.width
-    )
-    extractor.watcher = Watcher(_TorchSession(Face(load_face_model(FACE_MODEL)), dtype), parts.visual.width)
-    return extractor
+def _in_pytorch(dtype: torch.dtype, cores: int) -> list[Extractor]:
+    """Hugging Face's modules, with all cores on each window, and with a window to each core."""
+    speech, whisper = load_speech_model(SPEECH_MODEL).to(dtype), load_voice_model(VOICE_MODEL).to(dtype)
+    face, log_mel = Face(load_face_model(FACE_MODEL)).to(dtype), LogMel(whisper.config.num_mel_bins)
+
+    def letters(waveform: Tensor) -> Tensor:
+        return speech(((waveform - waveform.mean()) / waveform.std())[None].to(dtype)).logits[0].float().log_softmax(-1)
+
+    def voice(waveform: Tensor) -> Tensor:
+        """Like ours, and unlike Whisper's own forward, it skips the padding and the upper layers."""
+        frames = gelu(whisper.conv2(gelu(whisper.conv1(log_mel(waveform).mT.to(dtype))))).mT
+        positions = whisper.embed_positions.weight[: frames.shape[1]]
+        hidden = frames + positions
+        for layer in whisper.layers[: voice_depth(len(whisper.layers))]:
+            hidden = layer(hidden, None)
+        return (hidden - positions)[0]
+
+    extractors = [Extractor(Wanted(), jobs) for jobs in (1, cores)]
+    for extractor in extractors:
+        parts = extractor.front_end
+        extractor.listener = Listener(_session(letters), parts.letters)
+        extractor.voice_encoder = VoiceEncoder(_session(voice), parts.audio.width)
+        extractor.watcher = Watcher(_session(lambda crop: face(crop.to(dtype))), parts.visual.width)
+    return extractors
 
 
 def recordings(video: Path, threads: int, minutes: list[int]) -> dict[str, Any]:
     """Times real time for each engine, then whole processes on longer and longer sound."""
     if not (folder() / DESCRIPTION).exists():
         prepare_front_end()
-    engines = {"msa-onnx": Extractor(Wanted(), threads), "PyTorch fp32": _in_pytorch(torch.float32)}
+    peers = {"PyTorch fp32": _in_pytorch(torch.float32, threads)}
     if fastest_precision(on_cpu=True) == "bf16":
-        engines["PyTorch bf16"] = _in_pytorch(torch.bfloat16)
+        peers["PyTorch bf16"] = _in_pytorch(torch.bfloat16, threads)
     speech = np.concatenate(list(decode.sound(video)))
     with tempfile.TemporaryDirectory() as scratch:
-        inputs = {"audio": _repeated(speech, 40, Path(scratch, "short.wav")), "video": video}
-        speeds: dict[str, dict[str, float]] = {name: {} for name in engines}
-        for _ in range(2):  # the second round counts
-            for kind, path in inputs.items():
-                for name, engine in engines.items():
-                    speeds[name][kind] = decode.duration(path) / seconds_of(partial(engine.recording, path))
+        speeds: dict[str, dict[str, float]] = defaultdict(dict)
+        for kind, path in {"audio": _repeated(speech, 60, Path(scratch, "short.wav")), "video": video}.items():
+            engines = {"msa-onnx": [Extractor.for_recording(path, Wanted(), threads)], **peers}
+            for _, (name, extractors) in product(range(_ROUNDS), engines.items()):
+                for extractor in extractors:
+                    torch.set_num_threads(threads // extractor.jobs)
+                    speed = decode.duration(path) / seconds_of(partial(extractor.recording, path))
+                    speeds[name][kind] = max(speed, speeds[name].get(kind, 0))
+        torch.set_num_threads(threads)
         long = [
             {"minutes": count}
             | msa_run(

@@ -20,6 +20,7 @@ from msa_runtime.inspection import describe_graphs
 @click.option("--target", type=click.Choice(["mobile"]), help="Write the int8 graph in ORT format, for phones.")
 @click.option("--front-end", is_flag=True, help="Prepare the models that read recordings. This needs no RUN.")
 @click.option("--speech-model", help="For --front-end: a wav2vec 2.0 model's id or folder.")
+@click.option("--voice-model", help="For --front-end: a Whisper model's id or folder.")
 @click.option("--face-model", help="For --front-end: a DINOv2 model's id or folder.")
 def main(
     run: Path | None,

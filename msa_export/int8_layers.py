@@ -59,7 +59,9 @@ class Int8Linear:
         inputs = inputs if self.smoothing is None else op("Mul", inputs, self.smoothing.numpy())
         if self.least_step is None:
             return op(_MATMUL, op("QuantizeLinear", inputs, one, zero_point), weights, one, steps, zero_point, "", bias)
-        peak = op("ReduceMax", op("Abs", inputs) if self.zero_point == 128 else inputs, [-1])
+        peak = op("ReduceMax", inputs, [-1])
+        if self.zero_point == 128:  # Abs would write the whole tensor again
+            peak = op("Max", peak, op("Neg", op("ReduceMin", inputs, [-1])))
         step = op("Clip", op("Mul", peak, np.float32(1 / (255 - self.zero_point))), np.float32(self.least_step))
         zero_points = op("Expand", zero_point, op("Shape", step))
         levels = op("QuantizeLinear", inputs, step, zero_points, axis=rank - 1, block_size=len(weights))

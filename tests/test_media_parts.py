@@ -1,16 +1,20 @@
-"""The parts of the media front end that need no model."""
+"""The parts of the media front end that need no trained model."""
 
 import numpy as np
 import pytest
+import torch
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 
+from msa_export.front_end.voice import LOUDNESS, Voice
 from msa_runtime import MsaError
 from msa_runtime.media import ctc, decode
 from msa_runtime.media.extractor import _cuts_at_pauses, _passages
 from msa_runtime.media.face import openface_rows
 from msa_runtime.media.speech import windows
 from msa_runtime.media.subtitles import Cue, read_cues
+from msa_runtime.media.voice import stretches
 from recordings import samples_of, write_recording
 
 LETTERS = ["<pad>", "<unk>", "|", "A", "B", "L", "E"]
@@ -47,6 +51,28 @@ def test_long_sound_is_cut_at_its_pauses_and_nothing_is_lost():
     np.testing.assert_array_equal(np.concatenate(cut), samples)
     assert len(cut) == 5
     assert all(not window[-800:].any() for window in cut)
+
+
+@torch.no_grad()
+def test_the_voice_model_equals_whispers_lower_layers():
+    torch.manual_seed(0)
+    config = transformers.WhisperConfig(
+        d_model=48, encoder_layers=4, decoder_layers=1, encoder_ffn_dim=64, init_std=0.2, max_source_positions=100
+    )
+    encoder = transformers.WhisperModel(config).encoder.eval()
+    waveform = torch.randn(32_000) * torch.linspace(0, 1, 32_000) + torch.tensor(TONE[:32_000]).float()
+    levelled = LOUDNESS * (waveform - waveform.mean()) / waveform.std()
+    spectrogram = transformers.WhisperFeatureExtractor(chunk_length=2)(
+        levelled.numpy(), sampling_rate=16_000, return_tensors="pt"
+    )
+    expected = encoder(spectrogram.input_features, output_hidden_states=True).hidden_states[2][0]
+    found = Voice(encoder).eval()(waveform) + encoder.embed_positions.weight
+    torch.testing.assert_close(found, expected, atol=5e-3, rtol=0)
+
+
+def test_the_voice_is_heard_in_stretches_between_pauses():
+    spans = np.array([[0, 10], [20, 30], [80, 90], [100, 400], [410, 700], [705, 710]])
+    assert list(stretches(spans)) == [slice(0, 2), slice(2, 4), slice(4, 6)]
 
 
 @given(st.lists(st.floats(0, 1.2), min_size=1, max_size=150))

@@ -11,7 +11,7 @@ import torch
 from msa_export.cli import main as msa_export
 from msa_export.export import export
 from msa_export.front_end.prepare import SPEECH_MODEL, load_speech_model
-from msa_export.front_end.speech import VOICE_LAYER, Speech
+from msa_export.front_end.speech import Speech
 from msa_runtime import MsaError, read
 from msa_runtime.cli import main as msa_run
 from msa_runtime.media import decode
@@ -42,9 +42,8 @@ def short_video(real_data):
 @torch.no_grad()
 def test_the_speech_model_equals_hugging_faces():
     source, waveform = load_speech_model(SPEECH_MODEL), torch.randn(8000, generator=torch.Generator().manual_seed(0))
-    expected = source(((waveform - waveform.mean()) / waveform.std(correction=0))[None], output_hidden_states=True)
-    letters, voice = Speech(source).eval()(waveform)
-    torch.testing.assert_close(voice, expected.hidden_states[VOICE_LAYER][0], atol=1e-3, rtol=0)
+    expected = source(((waveform - waveform.mean()) / waveform.std(correction=0))[None])
+    letters = Speech(source).eval()(waveform)
     torch.testing.assert_close(letters.exp(), expected.logits[0].softmax(-1), atol=1e-3, rtol=0)
 
 
@@ -52,9 +51,18 @@ def test_real_videos_give_nearly_all_their_words_with_voice_and_face(real_data):
     truth = {item.id: item.text.lower().replace("'", "").split() for item in read(real_data / "mosi/label.csv")}
     for name in ("0h-zjBukYpk_2", "Sqr0AcuoNnk_12"):
         (item,) = read(real_data / f"clips/{name}.mp4")
-        assert difflib.SequenceMatcher(None, truth[name], item.text.replace("'", "").split()).ratio() > 0.75
+        assert difflib.SequenceMatcher(None, truth[name], item.text.replace("'", "").split()).ratio() > 0.85
         assert all(np.isfinite(item.features[modality]).mean() > 0.8 for modality in ("audio", "visual"))
         assert (np.diff(item.times.ravel()) >= 0).all()
+
+
+def test_voice_features_do_not_depend_on_gain_or_place_in_the_recording(short_video, tmp_path):
+    samples = np.pad(samples_of(short_video), 8000)
+    write_recording(tmp_path / "early.flac", samples, codec="flac")
+    write_recording(tmp_path / "late.flac", np.pad(0.2 * samples, (96_000, 0)), codec="flac")
+    (early,), (late,) = read(tmp_path / "early.flac"), read(tmp_path / "late.flac")
+    rows, moved = early.features["audio"][-5:], late.features["audio"][-5:]
+    assert (moved - rows).std() < 0.25 * (rows - rows.mean(0)).std()
 
 
 def test_subtitles_are_aligned_to_the_sound(short_video, tmp_path):
@@ -156,5 +164,5 @@ def test_from_a_clip_list_to_a_report(real_data, short_video, backbone, front_en
 
 def test_an_unprepared_front_end_says_how_to_prepare_it(tmp_path, monkeypatch):
     monkeypatch.setenv("MSA_FRONT_END", str(tmp_path))
-    (tmp_path / "a.wav").touch()
+    write_recording(tmp_path / "a.wav", np.zeros(1600), codec="pcm_s16le")
     assert "make front-end" in refusal(msa_run, "inspect", tmp_path / "a.wav")

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from msa_export.front_end.face import Face
 from msa_export.front_end.speech import Speech
+from msa_export.front_end.voice import Voice
 from msa_export.lower import int8_graph
 from msa_export.quantise import uncalibrated_plan
 from msa_export.trace import trace_module
@@ -26,40 +27,44 @@ from msa_train.pretrained import load_checked
 
 log = logging.getLogger(__name__)
 
-SPEECH_MODEL, FACE_MODEL = "facebook/wav2vec2-base-960h", "facebook/dinov2-small"
+SPEECH_MODEL, VOICE_MODEL, FACE_MODEL = "facebook/wav2vec2-base-960h", "openai/whisper-small", "facebook/dinov2-small"
 # Raise this when the features change in meaning, so that bundles trained on the old ones are refused.
 _RECIPE = 1
 _LEAST_SIMILARITY = 0.98  # the cosine between the graph's features and PyTorch's
 
 
-def prepare_front_end(speech_model: str = SPEECH_MODEL, face_model: str = FACE_MODEL) -> Path:
+def prepare_front_end(
+    speech_model: str = SPEECH_MODEL, voice_model: str = VOICE_MODEL, face_model: str = FACE_MODEL
+) -> Path:
     import transformers
 
-    log.info("Preparing %s and %s in %s; this is done once", speech_model, face_model, folder())
+    log.info("Preparing %s, %s and %s in %s; this is done once", speech_model, voice_model, face_model, folder())
     generator = torch.Generator().manual_seed(0)
+    waveform, any_length = {"waveform": torch.randn(RATE, generator=generator)}, {0: torch.export.Dim.DYNAMIC}
+    picture = nn.functional.interpolate(255 * torch.rand(1, 3, 7, 7, generator=generator), CROP, mode="bilinear")
+    face = {"face": picture[0].permute(1, 2, 0).contiguous()}
+
     source, alphabet = load_speech_model(speech_model), transformers.AutoTokenizer.from_pretrained(speech_model)
     letters = list(alphabet.convert_ids_to_tokens(list(range(source.config.vocab_size))))
     if source.config.pad_token_id != 0 or "|" not in letters:
         raise MsaError(f"The alphabet of {speech_model} must begin with the blank, and have '|' between words.")
-    name = _feature_set(source)
-    speech, waveform = Speech(source), torch.randn(RATE, generator=generator)
-    audio = _part(
-        speech, "speech.onnx", name, {"waveform": waveform}, ["letters", "voice"], {0: torch.export.Dim.DYNAMIC}
+    front_end = FrontEnd(
+        speech=_part(source, Speech, "speech.onnx", waveform, "letters", any_length),
+        audio=_part(load_voice_model(voice_model), Voice, "voice.onnx", waveform, "voice", any_length),
+        visual=_part(load_face_model(face_model), Face, "face.onnx", face, "features", {}),
+        letters=letters,
     )
-
-    source = load_face_model(face_model)
-    name = _feature_set(source)
-    picture = nn.functional.interpolate(255 * torch.rand(1, 3, 7, 7, generator=generator), CROP, mode="bilinear")[
-        0
-    ].permute(1, 2, 0)
-    visual = _part(Face(source), "face.onnx", name, {"face": picture.contiguous()}, ["features"], {})
     with whole_file(folder() / DESCRIPTION) as draft:
-        draft.write_bytes(msgspec.json.format(msgspec.json.encode(FrontEnd(audio, visual, letters))))
+        draft.write_bytes(msgspec.json.format(msgspec.json.encode(front_end)))
     return folder()
 
 
 def load_speech_model(name: str) -> Any:
     return load_checked("Wav2Vec2ForCTC", name, unused=("wav2vec2.masked_spec_embed",))
+
+
+def load_voice_model(name: str) -> Any:
+    return load_checked("WhisperModel", name).encoder
 
 
 def load_face_model(name: str) -> Any:
@@ -76,17 +81,17 @@ def _feature_set(model: Any) -> str:
 
 
 def _part(
-    model: nn.Module, file: str, feature_set: str, example: dict[str, Tensor], outputs: list[str], axes: dict[int, Any]
+    source: Any, kind: type[nn.Module], file: str, example: dict[str, Tensor], output: str, axes: dict[int, Any]
 ) -> Part:
-    model.eval().requires_grad_(False)
-    skeleton = trace_module(model, example, dict.fromkeys(example, axes), list(example), outputs)
+    feature_set = _feature_set(source)  # first, since rearranging the model changes it
+    model = kind(source).eval().requires_grad_(False)
+    skeleton = trace_module(model, example, dict.fromkeys(example, axes), list(example), [output])
     graph = int8_graph(skeleton, uncalibrated_plan(skeleton.layers)).SerializeToString()
 
     # At a length that tracing did not see, where the length is free.
     probe = {name: torch.cat([values, values[:4321]]) if axes else values for name, values in example.items()}
-    expected = model(**probe)
-    expected = (expected[-1] if isinstance(expected, tuple) else expected).numpy()
-    found = open_session(graph, 0).run(None, {name: values.numpy() for name, values in probe.items()})[-1]
+    expected = model(**probe).numpy()
+    found = open_session(graph, 0).run(None, {name: values.numpy() for name, values in probe.items()})[0]
     similarity = float(np.vdot(found, expected) / np.linalg.norm(found) / np.linalg.norm(expected))
     if not similarity >= _LEAST_SIMILARITY:
         raise MsaError(f"{file} does not match PyTorch (cosine {similarity:.3f}), so it was not written.")

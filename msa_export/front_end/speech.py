@@ -1,16 +1,13 @@
-"""wav2vec 2.0, from the waveform to letters and voice features, arranged so that nearly all its work is int8."""
+"""wav2vec 2.0, from the waveform to letters, arranged so that nearly all its work is int8."""
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from msa_export.front_end.frames import Strided, neighbours
 from msa_runtime.errors import MsaError
 from msa_train.layers import TransformerLayer
-
-# Later layers have been taught to keep the letters and forget the voice. Chosen by cross-validation over speakers.
-VOICE_LAYER = 4
 
 _LAYER = {
     "attention.query": "attention.q_proj",
@@ -22,27 +19,6 @@ _LAYER = {
     "contract": "feed_forward.output_dense",
     "output_norm": "final_layer_norm",
 }
-
-
-def _neighbours(frames: Tensor, size: int, stride: int) -> Tensor:
-    """(1, time, channels) to the (1, time, size × channels) that a convolution over time sees."""
-    starts = torch.arange(0, frames.shape[1] - size + 1, stride)
-    return frames.index_select(1, (starts[:, None] + torch.arange(size)).flatten()).reshape(
-        1, -1, size * frames.shape[2]
-    )
-
-
-class Strided(nn.Module):
-    """A convolution and its GELU, as a linear layer."""
-
-    def __init__(self, convolution: nn.Conv1d) -> None:
-        super().__init__()
-        (self.size,), (self.stride,) = convolution.kernel_size, convolution.stride
-        self.linear = nn.Linear(convolution.in_channels * self.size, convolution.out_channels, bias=False)
-        self.linear.weight.data = convolution.weight.data.mT.flatten(1).contiguous()
-
-    def forward(self, frames: Tensor) -> Tensor:
-        return functional.gelu(self.linear(_neighbours(frames, self.size, self.stride)))
 
 
 class FirstStage(nn.Module):
@@ -58,7 +34,7 @@ class FirstStage(nn.Module):
         self.weight, self.norm = nn.Parameter(stage.conv.weight.data[:, 0].T.contiguous()), stage.layer_norm
 
     def forward(self, waveform: Tensor) -> Tensor:
-        samples = _neighbours(waveform[None, :, None], self.size, self.stride)[0]
+        samples = neighbours(waveform[None, :, None], self.size, self.stride)[0]
         samples = samples - samples.mean(0)
         variance = (samples.T @ samples @ self.weight * self.weight).sum(0) / samples.shape[0]
         scale = self.norm.weight / (variance.clamp(min=0) + self.norm.eps).sqrt()
@@ -83,13 +59,13 @@ class Speech(nn.Module):
                 layer.set_submodule(ours, theirs.get_submodule(name))
             self.layers.append(layer)
 
-    def forward(self, waveform: Tensor) -> tuple[Tensor, Tensor]:
-        """(samples,) at 16 kHz, to each 20 ms frame's log-probabilities of letters, and its voice features."""
+    def forward(self, waveform: Tensor) -> Tensor:
+        """(samples,) at 16 kHz, to each 20 ms frame's log-probabilities of letters."""
         centred = waveform - waveform.mean()
         frames = self.convolutions(centred / ((centred * centred).mean() + 1e-7).sqrt())
         hidden = self.projection(frames)[0]
-        states = [self.norm(hidden + self.positions(hidden))]
+        hidden = self.norm(hidden + self.positions(hidden))
         no_padding = hidden.new_zeros(1, 1, 1, hidden.shape[1])
         for layer in self.layers:
-            states.append(layer(states[-1], states[-1], no_padding))
-        return self.letters(states[-1])[0].log_softmax(-1), states[min(VOICE_LAYER, len(self.layers))][0]
+            hidden = layer(hidden, hidden, no_padding)
+        return functional.log_softmax(self.letters(hidden)[0], -1)

@@ -19,7 +19,8 @@ from msa_runtime.utterances import MODALITIES, Utterance, Utterances
 
 def extract_clips(clips: Utterances, wanted: Wanted, jobs: int) -> tuple[Utterances, list[str]]:
     """The clips that could be read, and a message for each that could not."""
-    extractor = Extractor(wanted, jobs, openface=any("openface" in item.files for item in clips))
+    # The clips are spread over the cores here, so each has one.
+    extractor = Extractor(wanted, 1, openface=any("openface" in item.files for item in clips))
     (cache := cache_folder() / "clips").mkdir(mode=0o700, parents=True, exist_ok=True)  # it holds what people said
 
     def attempt(item: Utterance) -> Utterance | str:
@@ -41,7 +42,7 @@ def _kept_or_extracted(item: Utterance, extractor: Extractor, cache: Path) -> Ut
     sources = [path, subtitles_beside(path), (openface or path.with_suffix(".csv")) if extractor.openface else None]
     stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in sources if file]
     key = repr(
-        (stamps, list(item.words), sorted(extractor.feature_sets.items()), extractor.front_end.audio.feature_set)
+        (stamps, list(item.words), sorted(extractor.feature_sets.items()), extractor.front_end.speech.feature_set)
     )
     kept = cache / f"{hashlib.sha256(key.encode()).hexdigest()}.npz"
     if not kept.exists():

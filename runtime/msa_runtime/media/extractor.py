@@ -3,8 +3,7 @@
 import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,29 +14,38 @@ from tqdm import tqdm
 from msa_runtime.cpu import open_session
 from msa_runtime.errors import MsaError
 from msa_runtime.media import decode
+from msa_runtime.media.ahead import map_ahead
 from msa_runtime.media.clips import OPENFACE, Wanted
 from msa_runtime.media.decode import RATE
 from msa_runtime.media.face import Watcher, openface_rows
 from msa_runtime.media.front_end import FrontEnd
-from msa_runtime.media.speech import Listener, Spoken, windows
+from msa_runtime.media.speech import PAUSE, Listener, windows
 from msa_runtime.media.subtitles import Cue, read_cues, subtitles_beside
+from msa_runtime.media.voice import VoiceEncoder
 from msa_runtime.utterances import Floats, Utterance, Utterances
 
 log = logging.getLogger(__name__)
 
 MAX_CLIP_SECONDS = 300
-_PAUSE = 0.9  # seconds of quiet that end an utterance
 _MOST_WORDS = 40
+_SHORT_SECONDS = 20
 
 # Samples, the time of the first, and the words if they are known.
 _Passage = tuple[Floats, float, Sequence[str] | None]
 
 
-class Extractor:
-    """Each graph runs on one core, and `jobs` threads share it."""
+@dataclass(frozen=True)
+class Spoken:
+    words: list[str]
+    times: Floats  # (words, 2) seconds
+    voice: Floats  # (words, width), with no columns if the voice is not wanted
 
-    def __init__(self, wanted: Wanted, jobs: int, openface: bool = False) -> None:
-        self.front_end, self.jobs = FrontEnd.open(), jobs
+
+class Extractor:
+    """Works on `jobs` cores, of which `threads` at a time share one window of sound."""
+
+    def __init__(self, wanted: Wanted, jobs: int, threads: int = 1, openface: bool = False) -> None:
+        self.front_end, self.jobs, self.threads = FrontEnd.open(), jobs, threads
         self.openface = wanted.feature_sets.get("visual", OPENFACE if openface else None) == OPENFACE
         available = {
             "audio": self.front_end.audio.feature_set,
@@ -51,15 +59,23 @@ class Extractor:
                     f"{available[name]}. Prepare the same models with 'msa-export --front-end', or train again."
                 )
 
+    @classmethod
+    def for_recording(cls, path: Path, wanted: Wanted, cores: int) -> "Extractor":
+        """A short recording has too few windows to give each core its own, so the cores share each window."""
+        is_short = 0 < decode.duration(path) < _SHORT_SECONDS
+        return cls(wanted, cores, threads=cores if is_short else 1)
+
     @cached_property
     def listener(self) -> Listener:
-        return Listener(
-            open_session(self.front_end.graph("audio"), 1), self.front_end.letters, self.front_end.audio.width
-        )
+        return Listener(open_session(self.front_end.speech.graph(), self.threads), self.front_end.letters)
+
+    @cached_property
+    def voice_encoder(self) -> VoiceEncoder:
+        return VoiceEncoder(open_session(self.front_end.audio.graph(), self.threads), self.front_end.audio.width)
 
     @cached_property
     def watcher(self) -> Watcher:
-        return Watcher(open_session(self.front_end.graph("visual"), 1), self.front_end.visual.width)
+        return Watcher(open_session(self.front_end.visual.graph(), 1), self.front_end.visual.width)
 
     def clip(self, item: Utterance, path: Path, openface: Path | None) -> Utterance:
         """The whole clip as one utterance."""
@@ -73,7 +89,7 @@ class Extractor:
                 raise MsaError(
                     f"{path} is over {MAX_CLIP_SECONDS} s long, too long for a clip. Give it to 'predict' by itself."
                 )
-        spoken = self.listener.listen(np.concatenate(blocks), 0.0, words)
+        spoken = self._hear(np.concatenate(blocks), 0.0, words)
         if not spoken.words:
             raise MsaError(f"No speech was found in {path}. Give its words under 'text', or remove it.")
         return replace(item, words=spoken.words, times=spoken.times, features=self._features(spoken, path, openface))
@@ -90,7 +106,7 @@ class Extractor:
             log.warning("No speech was found in %s", path)
             return Utterances([], str(path), layout="recording")
         spoken = Spoken(
-            words, np.concatenate([part.times for part in heard]), np.concatenate([part.rows for part in heard])
+            words, np.concatenate([part.times for part in heard]), np.concatenate([part.voice for part in heard])
         )
         features = self._features(spoken, path, None)
         if "visual" in features and np.isnan(features["visual"]).all():
@@ -131,25 +147,25 @@ class Extractor:
             )
         return (np.zeros(RATE // 10, np.float32) for _ in range(round(10 * decode.duration(path))))
 
+    def _hear(self, samples: Floats, start: float, known: Sequence[str] | None) -> Spoken:
+        words, times = self.listener.listen(samples, known)
+        voice = self.voice_encoder.rows(samples, times) if "audio" in self.feature_sets else times[:, :0]
+        return Spoken(words, times + np.float32(start), voice)
+
     def _listen(self, passages: Iterable[_Passage], path: Path) -> Iterator[Spoken]:
-        """In order, with only a few passages in memory at once."""
-        pending: deque[Future[Spoken]] = deque()
         shown: dict[str, Any] = {"total": round(decode.duration(path)), "unit": "s", "leave": False, "disable": None}
-        with ThreadPoolExecutor(self.jobs) as pool, tqdm(desc="Listening", **shown) as progress:
-            for passage in passages:
-                pending.append(pool.submit(self.listener.listen, *passage))
-                progress.update(round(passage[1]) - progress.n)
-                if len(pending) > 2 * self.jobs:
-                    yield pending.popleft().result()
-            yield from (future.result() for future in pending)
+        with tqdm(desc="Listening", **shown) as progress:
+            for spoken in map_ahead(lambda passage: self._hear(*passage), passages, self.jobs // self.threads):
+                progress.update(round(spoken.times.max(initial=progress.n)) - progress.n)
+                yield spoken
 
     def _features(self, spoken: Spoken, path: Path, openface: Path | None) -> dict[str, Floats]:
-        features = {"audio": spoken.rows} if "audio" in self.feature_sets else {}
+        features = {"audio": spoken.voice} if "audio" in self.feature_sets else {}
         if "visual" in self.feature_sets:
             if self.openface:
                 features["visual"] = openface_rows(openface or path.with_suffix(".csv"), spoken.times)
             elif decode.tracks(path)[1]:
-                features["visual"] = self.watcher.watch(path, spoken.times)
+                features["visual"] = self.watcher.watch(path, spoken.times, self.jobs)
         return features
 
 
@@ -179,7 +195,7 @@ def _passages(blocks: Iterable[Floats], cues: Sequence[Cue]) -> Iterator[_Passag
 def _cuts_at_pauses(times: Floats) -> list[int]:
     """Where utterances begin, and the end. One that is still too long is cut at its longest pause near the middle."""
     gaps = np.concatenate([[np.inf], times[1:, 0] - times[:-1, 1], [np.inf]])  # before each word
-    edges = np.flatnonzero(gaps >= _PAUSE).tolist()
+    edges = np.flatnonzero(gaps >= PAUSE).tolist()
     for place, _ in enumerate(edges):
         while place + 1 < len(edges) and (length := edges[place + 1] - edges[place]) > _MOST_WORDS:
             low = edges[place] + length // 4

@@ -1,6 +1,5 @@
 """Face features for each word. Where no face is found they are missing, not zero."""
 
-import threading
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from msa_runtime.errors import MsaError
 from msa_runtime.media import decode
+from msa_runtime.media.ahead import map_ahead
 from msa_runtime.pooling import pool_by_time
 from msa_runtime.readers.table import table_records
 from msa_runtime.readers.text import decoded
@@ -17,40 +17,44 @@ from msa_runtime.utterances import Floats
 CROP = 112  # pixels
 _INTERVAL = 0.4  # seconds between the pictures that are looked at
 _MARGIN = 1.15  # the detector's box cuts off the chin
-_SMALLEST_FACE = 0.12  # of the picture's shorter side
+# Shares of the picture's shorter side. A speaker's face is mostly large, and a search for large ones is far quicker.
+_SMALLEST_FACES = (0.25, 0.12)
 
 
 class Watcher:
     def __init__(self, session: Any, width: int) -> None:
         self._session, self._width = session, width
-        self._own = threading.local()  # OpenCV's detector is not safe to share
+        self._detectors: list[Any] = []  # idle ones; a detector is slow to load, and not safe to share
 
-    def watch(self, path: Path, word_times: Floats) -> Floats:
+    def watch(self, path: Path, word_times: Floats, jobs: int) -> Floats:
         # Only the intervals in which something is said are decoded to pictures.
         ends = (word_times // _INTERVAL).astype(int).tolist()
         starts = np.array(sorted({place for first, last in ends for place in range(first, last + 1)})) * _INTERVAL
         rows = np.full((len(starts), self._width), np.nan, np.float32)
-        for place, picture in enumerate(decode.pictures(path, starts + _INTERVAL / 2)):
-            if (face := self.largest_face(picture)) is not None:
-                rows[place] = self._session.run(None, {"face": face.astype(np.float32)})[0]
+        for place, row in enumerate(map_ahead(self._row, decode.pictures(path, starts + _INTERVAL / 2), jobs)):
+            rows[place] = row
         return pool_by_time(rows, np.column_stack([starts, starts + _INTERVAL]), word_times)
 
-    def largest_face(self, picture: decode.Picture) -> Any:
+    def _row(self, picture: decode.Picture) -> Any:
         import cv2  # slow to import, and sound alone does not need it
 
-        if not hasattr(self._own, "detector"):
-            self._own.detector = cv2.CascadeClassifier(
-                str(Path(cv2.__file__).parent / "data/haarcascade_frontalface_alt2.xml")
-            )
-        smallest = round(_SMALLEST_FACE * min(picture.shape[:2]))
-        boxes = self._own.detector.detectMultiScale(
-            cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY), 1.2, 3, minSize=(smallest, smallest)
+        try:
+            detector = self._detectors.pop()
+        except IndexError:
+            detector = cv2.CascadeClassifier(str(Path(cv2.__file__).parent / "data/haarcascade_frontalface_alt2.xml"))
+        grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
+        searches = (
+            detector.detectMultiScale(grey, 1.2, 3, minSize=(round(share * min(grey.shape)),) * 2)
+            for share in _SMALLEST_FACES
         )
-        if not len(boxes):
-            return None
-        left, top, side, _ = max(boxes.tolist(), key=lambda box: box[2])
+        boxes = next((found.tolist() for found in searches if len(found)), None)
+        self._detectors.append(detector)
+        if not boxes:
+            return np.nan
+        left, top, side, _ = max(boxes, key=lambda box: box[2])
         crop = cv2.getRectSubPix(picture, (round(side * _MARGIN),) * 2, (left + side / 2, top + side / 2))
-        return cv2.resize(crop, (CROP, CROP), interpolation=cv2.INTER_AREA)
+        face = cv2.resize(crop, (CROP, CROP), interpolation=cv2.INTER_AREA)
+        return self._session.run(None, {"face": face.astype(np.float32)})[0]
 
 
 def openface_rows(path: Path, word_times: Floats) -> Floats:

@@ -23,8 +23,14 @@ class Part(Struct, frozen=True):
     feature_set: str  # holds a hash of the source weights and of our recipe; a bundle records it, and so pins both
     width: int
 
+    def graph(self) -> Path:
+        if not (path := folder() / self.file).is_file() or sha256_of(path) != self.sha256:
+            raise _unprepared("are damaged in")
+        return path
+
 
 class FrontEnd(Struct, frozen=True):
+    speech: Part
     audio: Part
     visual: Part
     letters: list[str]  # the speech graph's alphabet; the first is CTC's blank, and "|" parts words
@@ -35,12 +41,6 @@ class FrontEnd(Struct, frozen=True):
             return msgspec.json.decode((folder() / DESCRIPTION).read_bytes(), type=cls)
         except (FileNotFoundError, msgspec.DecodeError) as error:
             raise _unprepared("are not in") from error
-
-    def graph(self, modality: str) -> Path:
-        part: Part = getattr(self, modality)
-        if not (path := folder() / part.file).is_file() or sha256_of(path) != part.sha256:
-            raise _unprepared("are damaged in")
-        return path
 
 
 def cache_folder() -> Path:

@@ -38,7 +38,7 @@ def read_what_can_be(path: Path, wanted: Wanted, split: str, jobs: int) -> tuple
         wanted.check_available(str(path))
         from msa_runtime.media.extractor import Extractor  # needs the media extra
 
-        return wanted.declared_in(Extractor(wanted, jobs).recording(path)).split(split), []
+        return wanted.declared_in(Extractor.for_recording(path, wanted, jobs).recording(path)).split(split), []
     data = _read_stored(path).split(split)
     has_recordings = any("file" in item.files and is_recording(item.files["file"]) for item in data)
     if not has_recordings or (not wanted.modalities and all(item.words for item in data)):
