@@ -4,6 +4,7 @@ import logging
 import random
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from msa_runtime.errors import MsaError, some_of
@@ -28,7 +29,7 @@ def with_splits(data: Utterances, needs_valid: bool = True) -> tuple[Utterances,
         return data, "as given"
     wanted = ["valid"] if "train" in named else ["valid", "test"]
     pool = [index for index, item in enumerate(data) if item.split != "test"]
-    unit, groups = _groups([data.items[index] for index in pool], at_least=len(wanted) + 1)
+    unit, groups = groups_of([data.items[index] for index in pool], at_least=len(wanted) + 1)
     random.Random(0).shuffle(groups)
     placed = dict.fromkeys(pool, "train")
     for spare, name in zip(range(len(wanted), 0, -1), wanted, strict=True):
@@ -41,7 +42,8 @@ def with_splits(data: Utterances, needs_valid: bool = True) -> tuple[Utterances,
     return data.with_items(items), f"{' and '.join(wanted)} held out by {unit}"
 
 
-def _groups(items: list[Utterance], at_least: int) -> tuple[str, list[list[int]]]:
+def groups_of(items: Sequence[Utterance], at_least: int) -> tuple[str, list[list[int]]]:
+    """Indices that must stay on one side of a split, and what they have in common."""
     videos = [match[1] if (match := _CLIP_OF_VIDEO.fullmatch(item.id)) else None for item in items]
     for unit, keys in (("speaker", [item.speaker for item in items]), ("video", videos)):
         members = defaultdict(list)

@@ -24,8 +24,9 @@ from msa_runtime.utterances import MODALITIES, Utterances, hash_of
 from msa_train.hardware import new_accelerator
 from msa_train.loop import Examples, Trainer
 from msa_train.models import model_named, settings_for
-from msa_train.normalise import describe_features
+from msa_train.normalise import Normaliser, describe_features
 from msa_train.pretrained import Pretrained
+from msa_train.probe import fit_probe
 from msa_train.run import CALIBRATION, CHECKPOINT, PARITY, RECORD, WEIGHTS, Outcome, Run, RunRecord
 from msa_train.sample import SYNTHETIC
 from msa_train.scoring import score_encoded
@@ -49,6 +50,9 @@ def fit(
     """Train into the folder `out`. The same call resumes an unfinished run, and returns a finished one."""
     settings = settings_for(model, preset, overrides or {})
     splits = _usable_splits(model, data, settings)
+    if {len(rows) for item in splits.train for rows in item.features.values()} == {1}:
+        guards = model_named(model).one_row_presets.get(preset, {})
+        settings = settings_for(model, preset, {**guards, **(overrides or {})})
     data_hash = hash_of(splits.train, splits.valid)
     accelerator = new_accelerator(device, settings.mixed_precision)
     with accelerator.main_process_first():
@@ -63,6 +67,9 @@ def fit(
         network.start_from(pretrained.weights)
         train, valid = _start(run, splits, pretrained)
     del pretrained
+    for modality, normaliser in network.normalisers.items():
+        if isinstance(normaliser, Normaliser) and normaliser.probe is not None:
+            fit_probe(normaliser, splits.train, modality)
     for modality in splits.train.widths:
         report_non_finite(splits.train, modality)
     if accelerator.is_main_process:

@@ -31,7 +31,6 @@ log = logging.getLogger(__name__)
 
 # A batch of more tokens is taken in several passes, which bounds memory and spares the long utterances' padding.
 _PASS_TOKENS = {"cpu": 1280, "cuda": 16384}
-_BUCKET = 32  # utterances
 
 
 @dataclass(frozen=True)
@@ -40,17 +39,11 @@ class Examples:
     labels: Floats
 
 
-def bucketed_batches(lengths: Sequence[int], size: int, rng: np.random.Generator) -> list[list[list[int]]]:
-    """Each batch as buckets of like length, so little is padding.
-
-    A large batch draws several buckets, or its step would suit one length only. Jitter gives an utterance new company
-    in each epoch.
-    """
+def bucketed_batches(lengths: Sequence[int], size: int, rng: np.random.Generator) -> list[list[int]]:
+    """Batches of like length, so little is padding. Jitter gives an utterance new company in each epoch."""
     order = np.argsort(np.asarray(lengths) * rng.uniform(0.9, 1.1, len(lengths)))
-    count, buckets_each = math.ceil(len(order) / size), max(1, min(size, len(order)) // _BUCKET)
-    buckets = np.array_split(order, count * buckets_each)
-    drawn = rng.permutation(len(buckets)).reshape(count, buckets_each)
-    return [[buckets[index].tolist() for index in batch] for batch in drawn]
+    batches = np.array_split(order, math.ceil(len(order) / size))
+    return [batches[index].tolist() for index in rng.permutation(len(batches))]
 
 
 class Trainer:
@@ -105,28 +98,25 @@ class Trainer:
         totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=accelerator.device))
         self.wrapped.train()
         hidden = None if accelerator.is_main_process else True
-        for step, batch in enumerate(tqdm(batches, f"Epoch {epoch + 1}/{self.epochs}", leave=False, disable=hidden)):
-            share = [bucket[accelerator.process_index :: accelerator.num_processes] or bucket[:1] for bucket in batch]
+        for step, batch in enumerate(
+            tqdm(batches, f"Epoch {epoch + 1}/{self.epochs}", leave=False, disable=hidden)
+        ):
+            share = batch[accelerator.process_index :: accelerator.num_processes] or batch[:1]
             progress = (epoch + (step + 0.5) / len(batches)) / self.epochs
             for name, loss in self._step(share, progress).items():
                 totals[name] += loss
         return {name: total.item() / len(batches) for name, total in totals.items()}
 
-    def _step(self, buckets: list[list[int]], progress: float) -> dict[str, Tensor]:
-        device, items, size = self.accelerator.device, self.train.items, sum(map(len, buckets))
-        tokens = _PASS_TOKENS.get(device.type, _PASS_TOKENS["cpu"])
-        parts = [
-            [bucket[place] for place in part]
-            for bucket in buckets
-            for part in length_batches([len(items[index]) for index in bucket], tokens)
-        ]
+    def _step(self, batch: list[int], progress: float) -> dict[str, Tensor]:
+        device, items = self.accelerator.device, [self.train.items[index] for index in batch]
+        labels = torch.from_numpy(self.train.labels[batch]).to(device)
+        parts = length_batches([len(item) for item in items], _PASS_TOKENS.get(device.type, _PASS_TOKENS["cpu"]))
         losses: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=device))
         for part in parts:
             # Processes exchange gradients once, after their last part.
             with nullcontext() if part is parts[-1] else self.accelerator.no_sync(self.wrapped):
                 inputs = tensors(self.run.encoder.collate([items[index] for index in part]), device)
-                terms = self.wrapped(inputs, torch.from_numpy(self.train.labels[part]).to(device))
-                weight = len(part) / size
+                terms, weight = self.wrapped(inputs, labels[part]), len(part) / len(batch)
                 self.accelerator.backward(sum(terms.values()) * weight)
             for name, loss in terms.items():
                 losses[name] += loss.detach() * weight

@@ -14,6 +14,7 @@ from msa_runtime.utterances import Floats, Utterances
 _CLIP = 6.0
 # Raw values are cut off here, so that their squares are finite in float32.
 _LARGEST = 1e15
+_PROBE_WIDTH = 2  # the label, and its strength
 
 
 class Track(NamedTuple):
@@ -26,16 +27,24 @@ class Track(NamedTuple):
 class Normaliser(nn.Module):
     mean: Tensor
     scale: Tensor
+    probe: Tensor | None  # see probe.py
 
-    def __init__(self, spec: FeatureSpec) -> None:
+    def __init__(self, spec: FeatureSpec, probe_above: int = 0) -> None:
         super().__init__()
         self.per_utterance = spec.normalisation == "utterance"
         std = torch.tensor(spec.std)
         # A column that never varied in training taught the model nothing, so it stays zero.
         self.register_buffer("scale", torch.where(std > 0, 1 / std, 0), persistent=False)
         self.register_buffer("mean", torch.tensor(spec.mean), persistent=False)
+        probed = 0 < probe_above < spec.width and not self.per_utterance  # those all have a mean row of zero
+        self.width = _PROBE_WIDTH if probed else spec.width
+        self.register_buffer("probe", torch.zeros(spec.width, self.width) if probed else None)
 
     def forward(self, raw: Tensor, is_word: Tensor) -> Track:
+        values, present = self.standardised(raw, is_word)
+        return Track(values if self.probe is None else values @ self.probe, present)
+
+    def standardised(self, raw: Tensor, is_word: Tensor) -> Track:
         known = (raw.abs() < torch.inf) & is_word[..., None]  # NaN compares false
         weights = known.to(raw.dtype)
         raw = torch.where(known, raw, -_LARGEST).clamp(-_LARGEST, _LARGEST)

@@ -18,7 +18,7 @@ Count = Annotated[int, Meta(ge=0)]
 
 
 class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """The settings that all models share, at their `edge` values. A model adds its own in a subclass."""
+    """The settings that all models share, before a preset changes them. A model adds its own in a subclass."""
 
     seed: Count = 0
     backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
@@ -31,6 +31,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     attention_dropout: Probability = 0.0  # in the backbone
     modality_dropout: Share = 0.5  # the share of training utterances that lose each modality
     feature_noise: Amount = 1.0  # added to normalised features in training, so that they cannot identify an utterance
+    probe_above: Count = 0  # reduce features wider than this by ridge regression; 0 never does
 
     loss: Literal["l1", "mse"] = "l1"
     epochs: Positive | None = None  # see `epochs_for`
@@ -53,7 +54,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "edge": {},
+    "edge": {"probe_above": 256},
     "paper": {
         "backbone": "bert-base-uncased",
         "freeze_words": False,
@@ -72,6 +73,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "epochs": 4,
         "learning_rate": 3e-5,
         "layer_decay": 0.95,
+        "probe_above": 256,
         "feature_noise": 0.0,
     },
 }

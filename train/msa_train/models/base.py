@@ -26,6 +26,7 @@ class Batch(NamedTuple):
 class SentimentModel(nn.Module, Generic[SettingsT]):
     settings_type: ClassVar[type[Settings]] = Settings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # where this model departs from a shared preset
+    one_row_presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # and again, for one feature row per utterance
     modalities: ClassVar[tuple[str, ...]] = MODALITIES  # it reads those of these that the data has
     reads_text: ClassVar[bool] = True
 
@@ -33,8 +34,11 @@ class SentimentModel(nn.Module, Generic[SettingsT]):
         super().__init__()
         self.settings = settings
         self.text_spec = spec.text
-        self.widths: dict[str, int] = {name: feature.width for name, feature in spec.features.items()}
-        self.normalisers = nn.ModuleDict({name: Normaliser(feature) for name, feature in spec.features.items()})
+        normalisers: dict[str, Normaliser] = {
+            name: Normaliser(feature, settings.probe_above) for name, feature in spec.features.items()
+        }
+        self.normalisers = nn.ModuleDict(normalisers)
+        self.widths = {name: normaliser.width for name, normaliser in normalisers.items()}
         if self.reads_text:
             self.backbone = Backbone(shape, settings.dropout, settings.attention_dropout)
             self.backbone.words.requires_grad_(not settings.freeze_words)

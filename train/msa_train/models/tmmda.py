@@ -63,6 +63,8 @@ class Tmmda(SentimentModel[TmmdaSettings]):
             **{"epochs": 9, "patience": 4, "text_weight": 0.0},
         }
     }
+    # The paper had a row for each word. A lone row identifies its utterance, and encoders this wide learn it by heart.
+    one_row_presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {"feature_noise": 1.0, "modality_dropout": 0.5}}
 
     def __init__(self, settings: TmmdaSettings, spec: InputSpec, shape: BackboneShape) -> None:
         super().__init__(settings, spec, shape)

@@ -1,0 +1,52 @@
+"""Wide features, made up: one direction carries the label, or none does, and each speaker has an offset."""
+
+import numpy as np
+import pytest
+import torch
+
+from msa_export.export import export
+from msa_runtime import Predictor
+from msa_runtime.readers.arrays import from_arrays
+from msa_train.fit import fit
+from msa_train.normalise import Normaliser, describe_features
+from msa_train.probe import fit_probe
+from support import quick
+
+
+def wide(signal, count=400):
+    rng = np.random.default_rng(0)
+    speakers = np.arange(count) % 20
+    labels = rng.uniform(-2, 2, count) + rng.uniform(-1, 1, 20)[speakers]
+    rows = rng.normal(size=(count, 3, 300)) + 0.3 * rng.normal(size=(20, 1, 300))[speakers]
+    rows += signal * labels[:, None, None] * rng.normal(size=300)
+    rows[::7, 1] = np.nan
+    arrays = {"text": ["it was there"] * count, "audio": rows, "label": labels, "speaker": speakers.astype(str)}
+    return from_arrays(arrays, "made up")
+
+
+def probed(train):
+    normaliser = Normaliser(describe_features(train, "audio"), probe_above=256)
+    fit_probe(normaliser, train, "audio")
+    rows = torch.tensor(np.array([item.features["audio"] for item in train]))
+    return normaliser(rows, torch.ones(len(rows), 3, dtype=torch.bool)).values.mean(1)
+
+
+def test_a_probe_is_large_only_where_it_carries_over_to_other_speakers():
+    assert probed(wide(signal=0.1))[:, 0].std() > 2
+    assert probed(wide(signal=0))[:, 0].std() < 0.4
+
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_modality_that_hardly_occurs_gets_a_finite_probe(count):
+    assert probed(wide(signal=0.1, count=count)).isfinite().all()
+
+
+def test_a_bundle_scores_unseen_speakers_from_raw_wide_features(backbone, tmp_path):
+    data = wide(signal=0.1)
+    seen, unseen = (
+        data.with_items(item for item in data if (int(item.speaker) < 16) == side) for side in (True, False)
+    )
+    run = fit("gfmam", [seen], tmp_path / "run", overrides=quick(backbone, epochs=15))
+    scores = Predictor(export(run, tmp_path / "bundle", ["fp32"]).folder).score(unseen)
+    assert run.trained_model().widths == {"audio": 2}
+    assert np.corrcoef(scores, unseen.labels())[0, 1] > 0.8
