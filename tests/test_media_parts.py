@@ -11,7 +11,7 @@ from msa_export.front_end.voice import LOUDNESS, Voice
 from msa_runtime import MsaError
 from msa_runtime.media import ctc, decode
 from msa_runtime.media.extractor import _cuts_at_pauses, _passages
-from msa_runtime.media.face import openface_rows
+from msa_runtime.media.openface import openface_rows
 from msa_runtime.media.speech import windows
 from msa_runtime.media.subtitles import Cue, read_cues
 from msa_runtime.media.voice import stretches

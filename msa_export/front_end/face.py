@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from msa_runtime.media.face import CROP
+from msa_runtime.media.front_end import CROP
 
 
 class Face(nn.Module):

@@ -21,8 +21,7 @@ from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of, whole_file
 from msa_runtime.media.clips import OUR_SET
 from msa_runtime.media.decode import RATE
-from msa_runtime.media.face import CROP
-from msa_runtime.media.front_end import DESCRIPTION, FrontEnd, Part, folder
+from msa_runtime.media.front_end import CROP, DESCRIPTION, FrontEnd, Part, folder
 from msa_train.pretrained import load_checked
 
 log = logging.getLogger(__name__)

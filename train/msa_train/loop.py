@@ -98,9 +98,7 @@ class Trainer:
         totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=accelerator.device))
         self.wrapped.train()
         hidden = None if accelerator.is_main_process else True
-        for step, batch in enumerate(
-            tqdm(batches, f"Epoch {epoch + 1}/{self.epochs}", leave=False, disable=hidden)
-        ):
+        for step, batch in enumerate(tqdm(batches, f"Epoch {epoch + 1}/{self.epochs}", leave=False, disable=hidden)):
             share = batch[accelerator.process_index :: accelerator.num_processes] or batch[:1]
             progress = (epoch + (step + 0.5) / len(batches)) / self.epochs
             for name, loss in self._step(share, progress).items():

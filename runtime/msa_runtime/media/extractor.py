@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from tqdm import tqdm
@@ -17,12 +17,15 @@ from msa_runtime.media import decode
 from msa_runtime.media.ahead import map_ahead
 from msa_runtime.media.clips import OPENFACE, Wanted
 from msa_runtime.media.decode import RATE
-from msa_runtime.media.face import Watcher, openface_rows
 from msa_runtime.media.front_end import FrontEnd
+from msa_runtime.media.openface import openface_rows
 from msa_runtime.media.speech import PAUSE, Listener, windows
 from msa_runtime.media.subtitles import Cue, read_cues, subtitles_beside
 from msa_runtime.media.voice import VoiceEncoder
 from msa_runtime.utterances import Floats, Utterance, Utterances
+
+if TYPE_CHECKING:
+    from msa_runtime.media.face import Watcher
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +77,10 @@ class Extractor:
         return VoiceEncoder(open_session(self.front_end.audio.graph(), self.threads), self.front_end.audio.width)
 
     @cached_property
-    def watcher(self) -> Watcher:
+    def watcher(self) -> "Watcher":
+        # OpenCV is slow to import, and sound alone does not need it.
+        from msa_runtime.media.face import Watcher
+
         return Watcher(open_session(self.front_end.visual.graph(), 1), self.front_end.visual.width)
 
     def clip(self, item: Utterance, path: Path, openface: Path | None) -> Utterance:

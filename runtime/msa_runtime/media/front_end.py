@@ -11,6 +11,7 @@ from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of
 
 DESCRIPTION = "front-end.json"
+CROP = 112  # the side of the face graph's picture, in pixels
 
 
 class UnpreparedError(MsaError):
