@@ -237,13 +237,3 @@ def test_an_epoch_takes_each_utterance_once_in_batches_within_the_size(lengths, 
     assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
     assert len(batches) == -(-len(lengths) // size)
     assert max(map(len, batches)) <= size
-
-
-def test_tmmda_keeps_its_papers_settings_unless_an_utterance_has_one_row(sample, backbone, tmp_path):
-    few = sample.with_items(sample.items[::20])
-    pooled = few.with_items(
-        replace(item, features={name: rows[:1] for name, rows in item.features.items()}) for item in few
-    )
-    overrides = {"backbone": backbone, "epochs": 1, "width": 16}
-    runs = [fit("tmmda", [data], tmp_path / str(id(data)), "paper", overrides) for data in (few, pooled)]
-    assert [run.record.settings["feature_noise"] for run in runs] == [0, 1]

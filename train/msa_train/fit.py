@@ -50,9 +50,6 @@ def fit(
     """Train into the folder `out`. The same call resumes an unfinished run, and returns a finished one."""
     settings = settings_for(model, preset, overrides or {})
     splits = _usable_splits(model, data, settings)
-    if {len(rows) for item in splits.train for rows in item.features.values()} == {1}:
-        guards = model_named(model).one_row_presets.get(preset, {})
-        settings = settings_for(model, preset, {**guards, **(overrides or {})})
     data_hash = hash_of(splits.train, splits.valid)
     accelerator = new_accelerator(device, settings.mixed_precision)
     with accelerator.main_process_first():

@@ -26,7 +26,6 @@ class Batch(NamedTuple):
 class SentimentModel(nn.Module, Generic[SettingsT]):
     settings_type: ClassVar[type[Settings]] = Settings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # where this model departs from a shared preset
-    one_row_presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # and again, for one feature row per utterance
     modalities: ClassVar[tuple[str, ...]] = MODALITIES  # it reads those of these that the data has
     reads_text: ClassVar[bool] = True
 

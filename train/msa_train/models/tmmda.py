@@ -63,8 +63,6 @@ class Tmmda(SentimentModel[TmmdaSettings]):
             **{"epochs": 9, "patience": 4, "text_weight": 0.0},
         }
     }
-    # The paper had a row for each word. A lone row identifies its utterance, and encoders this wide learn it by heart.
-    one_row_presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {"feature_noise": 1.0, "modality_dropout": 0.5}}
 
     def __init__(self, settings: TmmdaSettings, spec: InputSpec, shape: BackboneShape) -> None:
         super().__init__(settings, spec, shape)
@@ -89,15 +87,6 @@ class Tmmda(SentimentModel[TmmdaSettings]):
             nn.Linear(width, width), nn.ReLU(), regression_head(width, settings.dropout, width**-0.5)
         )
         self.text_head = regression_head(shape.width, settings.dropout) if settings.text_weight else None
-        if width == shape.width:
-            self._start_transparent()
-
-    def _start_transparent(self) -> None:
-        """Let the pretrained [CLS] reach the head unchanged, so that the first steps do not follow random layers."""
-        nn.init.eye_(self.project_text.weight)
-        values = [module.value for module in self.cross_modal.modules() if isinstance(module, Attention)]
-        for branch in (*values, self.multimodal.merge, self.multimodal.contract):
-            nn.init.zeros_(branch.weight)
 
     def score(self, batch: Batch) -> Tensor:
         raw, _ = self.represent(batch)
