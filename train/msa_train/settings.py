@@ -70,7 +70,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "best": {
         "backbone": "FacebookAI/roberta-large",
-        "epochs": 4,
+        "epochs": 6,
         "learning_rate": 3e-5,
         "layer_decay": 0.95,
         "probe_above": 256,
