@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from transformers import WhisperFeatureExtractor
 
 from msa_export.front_end.frames import Strided, neighbours
 from msa_train.layers import Attention
@@ -20,6 +19,8 @@ def voice_depth(layers: int) -> int:
 
 class LogMel(nn.Module):
     def __init__(self, bands: int) -> None:
+        from transformers import WhisperFeatureExtractor  # seconds to import, and every `make export` loads this file
+
         super().__init__()
         recipe = WhisperFeatureExtractor(feature_size=bands)
         self.size, self.hop = recipe.n_fft, recipe.hop_length
