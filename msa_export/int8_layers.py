@@ -65,7 +65,8 @@ class Int8Linear:
         step = op("Clip", op("Mul", peak, np.float32(1 / (255 - self.zero_point))), np.float32(self.least_step))
         zero_points = op("Expand", zero_point, op("Shape", step))
         levels = op("QuantizeLinear", inputs, step, zero_points, axis=rank - 1, block_size=len(weights))
-        return op("Add", op("Mul", op(_MATMUL, levels, weights, one, steps, zero_point), step), bias)
+        product = op("Mul", op(_MATMUL, levels, weights, one, steps, zero_point), step)
+        return op("Add", product, bias) if bias.any() else product
 
 
 Int8Layer = Int8Table | Int8Linear

@@ -12,6 +12,7 @@ from onnx import helper
 
 from msa_export.builder import Builder
 from msa_export.int8_layers import Int8Layer, Int8Linear
+from msa_export.tiles import emit_scan
 from msa_export.trace import DOMAIN, IR_VERSION, OPSET, Skeleton
 
 _ATTENTION_OPSET = 23  # the first with Attention; the other operators that we use mean the same in it
@@ -19,12 +20,14 @@ _ATTENTION_OPSET = 23  # the first with Attention; the other operators that we u
 
 def plain_graph(skeleton: Skeleton) -> onnx.ModelProto:
     """fp32, in the standard operators that every engine and device has."""
-    return _lower(skeleton, {}, tuned=False)
+    return _lower(skeleton, {}, {}, tuned=False)
 
 
-def int8_graph(skeleton: Skeleton, quantised: Mapping[str, Int8Layer]) -> onnx.ModelProto:
-    """Tuned for ONNX Runtime on CPUs, with these layers in int8."""
-    return _lower(skeleton, _smoothing_in_values(skeleton, quantised), tuned=True)
+def int8_graph(
+    skeleton: Skeleton, quantised: Mapping[str, Int8Layer], bodies: Mapping[str, onnx.GraphProto]
+) -> onnx.ModelProto:
+    """Tuned for ONNX Runtime on CPUs, with these layers in int8, and these graphs for the skeleton's bodies."""
+    return _lower(skeleton, _smoothing_in_values(skeleton, quantised), bodies, tuned=True)
 
 
 def _smoothing_in_values(skeleton: Skeleton, quantised: Mapping[str, Int8Layer]) -> dict[str, Int8Layer]:
@@ -47,7 +50,9 @@ def _layer_of(placeholder: onnx.NodeProto) -> str:
     return str(helper.get_node_attr_value(placeholder, "layer").decode())
 
 
-def _lower(skeleton: Skeleton, quantised: Mapping[str, Int8Layer], tuned: bool) -> onnx.ModelProto:
+def _lower(
+    skeleton: Skeleton, quantised: Mapping[str, Int8Layer], bodies: Mapping[str, onnx.GraphProto], tuned: bool
+) -> onnx.ModelProto:
     source, op = skeleton.graph.graph, Builder()
     normalised = {node.input[0] for node in source.node if node.op_type == "LayerNormalization"}
     for node in source.node:
@@ -66,6 +71,8 @@ def _lower(skeleton: Skeleton, quantised: Mapping[str, Int8Layer], tuned: bool) 
             result = _fused_attention(op, layer, attributes["square"], *node.input)
         elif node.op_type == "Attend":
             result = _plain_attention(op, layer, *node.input)
+        elif node.op_type == "Tiled":
+            result = emit_scan(op, bodies[op.scope], *node.input)
         elif node.op_type == "Embedding":
             result = op("Gather", layer.weight.numpy(force=True), node.input[0])
         else:
@@ -97,8 +104,11 @@ def _plain_attention(op: Builder, layer: Any, query: str, key: str, value: str, 
     return op("Reshape", op("Transpose", attended, perm=[0, 2, 1, 3]), [0, 0, layer.heads * layer.head_width])
 
 
-def _fused_attention(op: Builder, layer: Any, square: bool, query: str, key: str, value: str, bias: str) -> str:
+def _fused_attention(op: Builder, layer: Any, square: bool, query: str, key: str, value: str, bias: str = "") -> str:
+    heads = {"q_num_heads": layer.heads, "kv_num_heads": layer.heads}
+    if not bias:
+        return op("Attention", query, key, value, **heads)
     # The kernel wants a row of the mask for each query. With as many queries as keys, layers can share one mask.
     queries = op("Shape", bias, start=3) if square else op("Shape", query, start=1, end=2)
     mask = op("Expand", bias, op("Concat", queries, [1], axis=0))
-    return op("Attention", query, key, value, mask, q_num_heads=layer.heads, kv_num_heads=layer.heads)
+    return op("Attention", query, key, value, mask, **heads)

@@ -86,17 +86,6 @@ class Quantiser:
         return {name: form for option in chosen for name, form in option.forms.items()}
 
 
-def uncalibrated_plan(layers: Mapping[str, Any]) -> dict[str, Int8Layer]:
-    """A step for each token in every large linear layer, which needs no data."""
-    plan: dict[str, Int8Layer] = {}
-    for name, layer in layers.items():
-        if isinstance(layer, nn.Linear) and layer.weight.numel() >= 4 * _LEAST_WEIGHTS:
-            steps = column_steps(layer.weight.T)
-            bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias
-            plan[name] = Int8Linear((layer.weight.T / steps).round().to(torch.int8), steps, bias, None, 128, 1e-9)
-    return plan
-
-
 def _linear_forms(layers: Mapping[str, nn.Linear], seen: InputStatistics) -> dict[str, list[Int8Linear]]:
     """For each layer, a form with the input's step fixed, and a slower, finer one with a step for each token."""
     weights = torch.cat([layer.weight for layer in layers.values()]).T

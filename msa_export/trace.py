@@ -1,7 +1,7 @@
 """Trace a model once, into a skeleton from which every precision is built.
 
-Linear layers, embedding tables and attention are traced as placeholders in the "msa" domain. `lower.py` replaces
-each with the operators of one precision, so nothing depends on recognising patterns in the exporter's output.
+Linear layers, embedding tables, attention and tiled work are traced as placeholders in the "msa" domain. `lower.py`
+replaces each with the operators of one precision, so nothing depends on finding patterns in the exporter's output.
 """
 
 import logging
@@ -17,6 +17,7 @@ import torch
 from torch import Tensor, nn
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
+from msa_export.tiles import Tiled
 from msa_runtime.bundle import TensorSpec
 from msa_runtime.spec import InputSpec
 from msa_train.layers import Attend
@@ -25,6 +26,7 @@ from msa_train.models.base import SentimentModel
 OPSET = 20  # ONNX Runtime 1.24 has CUDA kernels for all that we use at this opset
 IR_VERSION = 10
 DOMAIN = "msa"
+_PLACEHELD = (nn.Linear, nn.Embedding, Attend, Tiled)
 OUTPUT = TensorSpec("score", "float32", ["batch"])
 
 
@@ -32,6 +34,7 @@ OUTPUT = TensorSpec("score", "float32", ["batch"])
 class Skeleton:
     graph: onnx.ModelProto
     layers: dict[str, Any]  # the modules that the placeholders stand for, by name
+    bodies: dict[str, "Skeleton"]  # of the tiled ones among them
 
 
 def graph_inputs(spec: InputSpec) -> list[TensorSpec]:
@@ -47,7 +50,8 @@ class _Placeholder(nn.Module):
         self.name, self.kind = name, type(original).__name__
         self.width = getattr(original, "out_features", None) or getattr(original, "embedding_dim", None)
 
-    def forward(self, first: Tensor, *others: Tensor) -> Tensor:
+    def forward(self, first: Tensor, *optional: Tensor | None) -> Tensor:
+        others = [tensor for tensor in optional if tensor is not None]
         tokens = first.shape if self.kind == "Embedding" else first.shape[:-1]
         shape, attributes = (*tokens, self.width or first.shape[-1]), dict[str, Any](layer=self.name, rank=first.ndim)
         if self.kind == "Attend":
@@ -75,7 +79,7 @@ def trace(model: SentimentModel[Any], spec: InputSpec) -> Skeleton:
 def trace_module(
     model: nn.Module, arguments: dict[str, Any], free_axes: dict[str, Any], inputs: list[str], outputs: list[str]
 ) -> Skeleton:
-    layers = {name: layer for name, layer in model.named_modules() if type(layer) in (nn.Linear, nn.Embedding, Attend)}
+    layers: dict[str, Any] = {name: layer for name, layer in model.named_modules() if type(layer) in _PLACEHELD}
     hollow = deepcopy(model, {id(layer): _Placeholder(name, layer) for name, layer in layers.items()}).eval()
     with _quiet():
         program = torch.onnx.export(
@@ -89,7 +93,12 @@ def trace_module(
             verbose=False,
         )
     assert program is not None
-    return Skeleton(program.model_proto, layers)
+    bodies = {
+        name: trace_module(layer.body, layer.example, dict.fromkeys(layer.example), list(layer.example), ["result"])
+        for name, layer in layers.items()
+        if isinstance(layer, Tiled)
+    }
+    return Skeleton(program.model_proto, layers, bodies)
 
 
 @contextmanager

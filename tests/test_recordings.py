@@ -14,6 +14,7 @@ from msa_export.front_end.prepare import SPEECH_MODEL, load_speech_model
 from msa_export.front_end.speech import Speech
 from msa_runtime import MsaError, read
 from msa_runtime.cli import main as msa_run
+from msa_runtime.cpu import open_session
 from msa_runtime.media import decode
 from msa_runtime.media.extractor import Extractor
 from msa_train.cli import main as msa_train
@@ -40,11 +41,14 @@ def short_video(real_data):
 
 
 @torch.no_grad()
-def test_the_speech_model_equals_hugging_faces():
-    source, waveform = load_speech_model(SPEECH_MODEL), torch.randn(8000, generator=torch.Generator().manual_seed(0))
-    expected = source(((waveform - waveform.mean()) / waveform.std(correction=0))[None])
-    letters = Speech(source).eval()(waveform)
-    torch.testing.assert_close(letters.exp(), expected.logits[0].softmax(-1), atol=1e-3, rtol=0)
+def test_the_speech_model_equals_hugging_faces(front_end):
+    source = load_speech_model(SPEECH_MODEL)
+    ours, session = Speech(source).eval(), open_session(front_end / "speech.onnx", 1)
+    for length in (720, 6479, 6480, 6800, 14_000):  # two frames, around the end of a tile, and three tiles
+        waveform = torch.randn(length, generator=torch.Generator().manual_seed(0))
+        expected = source(((waveform - waveform.mean()) / waveform.std(correction=0))[None]).logits[0].log_softmax(-1)
+        torch.testing.assert_close(ours(waveform), expected, atol=1e-2, rtol=0)
+        assert session.run(None, {"waveform": waveform.numpy()})[0].shape == expected.shape
 
 
 def test_real_videos_give_nearly_all_their_words_with_voice_and_face(real_data):

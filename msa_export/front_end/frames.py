@@ -12,6 +12,20 @@ def neighbours(frames: Tensor, size: int, stride: int) -> Tensor:
     return frames.index_select(1, places).reshape(1, -1, size * frames.shape[2])
 
 
+def first_frames(frames: Tensor, count: int) -> Tensor:
+    """A slice would make the tracer ask whether there are that many, which it cannot work out."""
+    return frames.index_select(1, torch.arange(count))
+
+
+def as_linear(kernel: Tensor, bias: Tensor | None) -> nn.Linear:
+    """The layer that applies an (outputs, inputs, size) kernel to `neighbours`."""
+    linear = nn.Linear(kernel[0].numel(), len(kernel), bias=False)
+    linear.weight.data = kernel.detach().mT.flatten(1).contiguous()
+    if bias is not None:
+        linear.bias = nn.Parameter(bias.detach())
+    return linear
+
+
 class Strided(nn.Module):
     """A convolution and its GELU."""
 
@@ -19,10 +33,7 @@ class Strided(nn.Module):
         super().__init__()
         (self.size,), (self.stride,) = convolution.kernel_size, convolution.stride
         self.padding = int(convolution.padding[0])
-        self.linear = nn.Linear(convolution.in_channels * self.size, convolution.out_channels, bias=False)
-        self.linear.weight.data = convolution.weight.data.mT.flatten(1).contiguous()
-        if convolution.bias is not None:
-            self.linear.bias = nn.Parameter(convolution.bias.data)
+        self.linear = as_linear(convolution.weight, convolution.bias)
 
     def forward(self, frames: Tensor) -> Tensor:
         padded = functional.pad(frames, (0, 0, self.padding, self.padding)) if self.padding else frames

@@ -11,10 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from msa_export.front_end.face import Face
+from msa_export.front_end.per_frame import per_frame_graph
 from msa_export.front_end.speech import Speech
 from msa_export.front_end.voice import Voice
-from msa_export.lower import int8_graph
-from msa_export.quantise import uncalibrated_plan
 from msa_export.trace import trace_module
 from msa_runtime.cpu import open_session
 from msa_runtime.errors import MsaError
@@ -85,7 +84,7 @@ def _part(
     feature_set = _feature_set(source)  # first, since rearranging the model changes it
     model = kind(source).eval().requires_grad_(False)
     skeleton = trace_module(model, example, dict.fromkeys(example, axes), list(example), [output])
-    graph = int8_graph(skeleton, uncalibrated_plan(skeleton.layers)).SerializeToString()
+    graph = per_frame_graph(skeleton).SerializeToString()
 
     # At a length that tracing did not see, where the length is free.
     probe = {name: torch.cat([values, values[:4321]]) if axes else values for name, values in example.items()}

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from msa_export.front_end.frames import Strided, neighbours
+from msa_export.front_end.frames import Strided, as_linear, first_frames, neighbours
+from msa_export.tiles import Tiled
 from msa_runtime.errors import MsaError
 from msa_train.layers import TransformerLayer
 
@@ -19,26 +21,78 @@ _LAYER = {
     "contract": "feed_forward.output_dense",
     "output_norm": "final_layer_norm",
 }
+_TILE_FRAMES = 20  # the first stage's output for these is 2.6 MB, and for a whole window 80 MB
+_PHASES = 4
 
 
-class FirstStage(nn.Module):
-    """The first convolution, with each channel normalised over time.
+class Stages(nn.Module):
+    """One tile of the first stage's input, and that stage's weights, to frames."""
 
-    A channel's mean and variance follow from those of the ten samples that it sees, so the normalisation goes
-    into the weights, and the largest tensor in the model is written once.
+    def __init__(self, stages: Any) -> None:
+        super().__init__()
+        self.bias = stages[0].layer_norm.bias
+        self.later = nn.Sequential(*(Strided(stage.conv) for stage in stages[1:]))
+
+    def forward(self, tile: Tensor, shared: Tensor) -> Tensor:
+        frames: Tensor = self.later(functional.gelu(tile.reshape(-1, len(shared)) @ shared + self.bias)[None])
+        return frames.flatten()
+
+
+class Convolutions(nn.Module):
+    """The waveform to frames.
+
+    The first stage normalises each channel over time. A channel's mean and variance follow from those of the ten
+    samples that it sees, so the normalisation goes into the weights, and what is left can be done in tiles.
     """
 
-    def __init__(self, stage: Any) -> None:
+    def __init__(self, stages: Any) -> None:
         super().__init__()
-        (self.size,), (self.stride,) = stage.conv.kernel_size, stage.conv.stride
-        self.weight, self.norm = nn.Parameter(stage.conv.weight.data[:, 0].T.contiguous()), stage.layer_norm
+        first = stages[0].conv
+        (self.size,), (self.stride,), self.width = first.kernel_size, first.stride, stages[-1].conv.out_channels
+        self.weight, self.norm = nn.Parameter(first.weight.data[:, 0].T.contiguous()), stages[0].layer_norm
+        self.span, self.hop = 1, 1  # of a frame, in rows of the first stage
+        for stage in stages[1:]:
+            self.span, self.hop = (
+                self.span + (stage.conv.kernel_size[0] - 1) * self.hop,
+                self.hop * stage.conv.stride[0],
+            )
+        self.tile_rows = self.span + (_TILE_FRAMES - 1) * self.hop
+        self.tiled = Tiled(Stages(stages), torch.zeros(self.tile_rows * self.size), self.weight.data)
 
     def forward(self, waveform: Tensor) -> Tensor:
         samples = neighbours(waveform[None, :, None], self.size, self.stride)[0]
         samples = samples - samples.mean(0)
         variance = (samples.T @ samples @ self.weight * self.weight).sum(0) / samples.shape[0]
         scale = self.norm.weight / (variance.clamp(min=0) + self.norm.eps).sqrt()
-        return functional.gelu(samples @ (self.weight * scale) + self.norm.bias)[None]
+        padded = functional.pad(samples, (0, 0, 0, self.tile_rows - self.span))
+        tiles = neighbours(padded[None], self.tile_rows, _TILE_FRAMES * self.hop)[0]
+        frames: Tensor = self.tiled(tiles, self.weight * scale).reshape(1, -1, self.width)
+        return first_frames(frames, (samples.shape[0] - self.span) // self.hop + 1)
+
+
+class Positions(nn.Module):
+    """The wide, grouped convolution. A row of each group's input gives several frames, since their windows overlap."""
+
+    def __init__(self, convolution: nn.Conv1d) -> None:
+        super().__init__()
+        (self.size,), count = convolution.kernel_size, convolution.groups
+        assert convolution.bias is not None
+        self.groups = nn.ModuleList(
+            as_linear(
+                torch.cat([functional.pad(kernel, (phase, _PHASES - 1 - phase)) for phase in range(_PHASES)]),
+                bias.repeat(_PHASES),
+            )
+            for kernel, bias in zip(convolution.weight.chunk(count), convolution.bias.chunk(count), strict=True)
+        )
+
+    def forward(self, hidden: Tensor) -> Tensor:
+        reach = self.size + _PHASES - 1
+        padded = functional.pad(hidden, (0, 0, self.size // 2, reach - 1 - self.size // 2))
+        parts = [
+            group(neighbours(part, reach, _PHASES)).reshape(1, -1, part.shape[2])
+            for group, part in zip(self.groups, padded.chunk(len(self.groups), 2), strict=True)
+        ]
+        return functional.gelu(first_frames(torch.cat(parts, 2), hidden.shape[1]))
 
 
 class Speech(nn.Module):
@@ -47,11 +101,9 @@ class Speech(nn.Module):
         config, body = source.config, source.wav2vec2
         if config.do_stable_layer_norm or config.feat_extract_norm != "group" or config.conv_bias:
             raise MsaError("The speech model must have the architecture of facebook/wav2vec2-base-960h.")
-        stages = body.feature_extractor.conv_layers
-        self.convolutions = nn.Sequential(FirstStage(stages[0]), *(Strided(stage.conv) for stage in stages[1:]))
+        self.convolutions = Convolutions(body.feature_extractor.conv_layers)
         self.projection, self.norm, self.letters = body.feature_projection, body.encoder.layer_norm, source.lm_head
-        self.positions = body.encoder.pos_conv_embed
-        nn.utils.parametrize.remove_parametrizations(self.positions.conv, "weight")
+        self.positions = Positions(body.encoder.pos_conv_embed.conv)
         self.layers = nn.ModuleList()
         for theirs in body.encoder.layers:
             layer = TransformerLayer(config.hidden_size, config.num_attention_heads, config.intermediate_size, 0.0)
@@ -65,7 +117,6 @@ class Speech(nn.Module):
         frames = self.convolutions(centred / ((centred * centred).mean() + 1e-7).sqrt())
         hidden = self.projection(frames)[0]
         hidden = self.norm(hidden + self.positions(hidden))
-        no_padding = hidden.new_zeros(1, 1, 1, hidden.shape[1])
         for layer in self.layers:
-            hidden = layer(hidden, hidden, no_padding)
+            hidden = layer(hidden, hidden)
         return functional.log_softmax(self.letters(hidden)[0], -1)

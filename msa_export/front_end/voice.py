@@ -50,8 +50,8 @@ class Layer(nn.Module):
         self.feed_forward = nn.Sequential(source.final_layer_norm, source.fc1, nn.GELU(), source.fc2)
 
     def forward(self, hidden: Tensor) -> Tensor:
-        normalised, no_padding = self.attention_norm(hidden), hidden.new_zeros(1, 1, 1, hidden.shape[1])
-        hidden = hidden + self.merge(self.attention(normalised, normalised, no_padding))
+        normalised = self.attention_norm(hidden)
+        hidden = hidden + self.merge(self.attention(normalised, normalised))
         output: Tensor = hidden + self.feed_forward(hidden)
         return output
 

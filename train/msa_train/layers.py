@@ -36,9 +36,10 @@ class Attend(nn.Module):
         self.heads, self.head_width = heads, width // heads
         self.dropout = nn.Dropout(0.0)
 
-    def forward(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor) -> Tensor:
+    def forward(self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None) -> Tensor:
         query, key, value = (part.unflatten(2, (self.heads, -1)).transpose(1, 2) for part in (query, key, value))
-        logits = query @ key.mT * self.head_width**-0.5 + bias
+        logits = query @ key.mT * self.head_width**-0.5
+        logits = logits if bias is None else logits + bias
         weights: Tensor = self.dropout(logits.softmax(-1).to(value.dtype))
         return (weights @ value).transpose(1, 2).flatten(2)
 
@@ -49,7 +50,7 @@ class Attention(nn.Module):
         self.query, self.key, self.value = (nn.Linear(width, width) for _ in range(3))
         self.attend = Attend(width, heads)
 
-    def forward(self, queries: Tensor, context: Tensor, bias: Tensor) -> Tensor:
+    def forward(self, queries: Tensor, context: Tensor, bias: Tensor | None = None) -> Tensor:
         attended: Tensor = self.attend(self.query(queries), self.key(context), self.value(context), bias)
         return attended
 
@@ -67,7 +68,7 @@ class TransformerLayer(nn.Module):
         self.output_norm = nn.LayerNorm(width, epsilon)
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, queries: Tensor, context: Tensor, bias: Tensor) -> Tensor:
+    def forward(self, queries: Tensor, context: Tensor, bias: Tensor | None = None) -> Tensor:
         hidden = self.attention_norm(queries + self.dropout(self.merge(self.attention(queries, context, bias))))
         output: Tensor = self.output_norm(hidden + self.dropout(self.contract(functional.gelu(self.expand(hidden)))))
         return output

@@ -159,10 +159,14 @@ class Extractor:
         return Spoken(words, times + np.float32(start), voice)
 
     def _listen(self, passages: Iterable[_Passage], path: Path) -> Iterator[Spoken]:
+        def hear(passage: _Passage) -> tuple[Spoken, float]:
+            samples, start, _ = passage
+            return self._hear(*passage), start + len(samples) / RATE
+
         shown: dict[str, Any] = {"total": round(decode.duration(path)), "unit": "s", "leave": False, "disable": None}
         with tqdm(desc="Listening", **shown) as progress:
-            for spoken in map_ahead(lambda passage: self._hear(*passage), passages, self.jobs // self.threads):
-                progress.update(round(spoken.times.max(initial=progress.n)) - progress.n)
+            for spoken, end in map_ahead(hear, passages, self.jobs // self.threads):
+                progress.update(max(0, round(end) - progress.n))
                 yield spoken
 
     def _features(self, spoken: Spoken, path: Path, openface: Path | None) -> dict[str, Floats]:

@@ -51,14 +51,16 @@ class Listener:
     def listen(self, samples: Floats, words: Sequence[str] | None = None) -> tuple[list[str], Floats]:
         """Align `words`, or recognise them if there are none. Times are (words, 2) seconds from the first sample."""
         led = np.pad(samples, (_LEAD_IN * FRAME, 0))
-        heard = np.concatenate([self._log_probabilities(window) for window in windows([led])])
+        heard = np.concatenate(
+            [self._log_probabilities(window, place == 0) for place, window in enumerate(windows([led]))]
+        )
         found = ctc.recognise(heard, self._letters) if words is None else ctc.align(heard, self._letters, words)
         spans = np.array([(word.start, word.stop) for word in found], np.float32).reshape(-1, 2)
         return [word.text for word in found], (spans - _LEAD_IN).clip(0) * np.float32(FRAME_SECONDS)
 
-    def _log_probabilities(self, samples: Floats) -> Floats:
+    def _log_probabilities(self, samples: Floats, is_led: bool) -> Floats:
         frames = len(samples) // FRAME
-        if is_silent(samples[_LEAD_IN * FRAME :]):  # the step from a lead-in to a constant offset is no sound
+        if is_silent(samples[_LEAD_IN * FRAME * is_led :]):  # the step from a lead-in to a constant offset is no sound
             blank = np.full((frames, len(self._letters)), -20, np.float32)
             blank[:, 0] = 0
             return blank

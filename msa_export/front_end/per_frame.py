@@ -1,0 +1,27 @@
+"""An int8 graph that needs no data, since each frame gets a step of its own."""
+
+import onnx
+import torch
+from torch import nn
+
+from msa_export.int8_layers import Int8Linear
+from msa_export.lower import int8_graph
+from msa_export.rounding import column_steps
+from msa_export.trace import Skeleton
+
+_LEAST_WEIGHTS = 32_768
+
+
+def per_frame_graph(skeleton: Skeleton) -> onnx.ModelProto:
+    plan = {
+        name: _int8_form(layer)
+        for name, layer in skeleton.layers.items()
+        if isinstance(layer, nn.Linear) and layer.weight.numel() >= _LEAST_WEIGHTS
+    }
+    return int8_graph(skeleton, plan, {name: per_frame_graph(body).graph for name, body in skeleton.bodies.items()})
+
+
+def _int8_form(layer: nn.Linear) -> Int8Linear:
+    steps = column_steps(layer.weight.T)
+    bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias
+    return Int8Linear((layer.weight.T / steps).round().to(torch.int8), steps, bias, None, 128, 1e-9)
