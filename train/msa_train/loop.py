@@ -21,6 +21,7 @@ from msa_runtime.encoding import Encoded, length_batches
 from msa_runtime.errors import MsaError
 from msa_runtime.files import whole_file
 from msa_runtime.utterances import Floats
+from msa_train.lending import Lender
 from msa_train.models.base import SentimentModel
 from msa_train.optimisers import optimisers_for, set_rates
 from msa_train.run import CHECKPOINT, Epoch, Run
@@ -54,6 +55,7 @@ class Trainer:
         self.settings: Settings = model.settings
         self.steps_per_epoch = math.ceil(len(train.items) / self.settings.batch_size)
         self.epochs = self.settings.epochs_for(self.steps_per_epoch)
+        self.lender = Lender(train.items, train.labels, model.widths if self.settings.lend_features else ())
         self.average = None
         if self.settings.averaging:
             decay = math.exp(-1 / (self.settings.averaging * self.steps_per_epoch))
@@ -101,20 +103,21 @@ class Trainer:
         for step, batch in enumerate(tqdm(batches, f"Epoch {epoch + 1}/{self.epochs}", leave=False, disable=hidden)):
             share = batch[accelerator.process_index :: accelerator.num_processes] or batch[:1]
             progress = (epoch + (step + 0.5) / len(batches)) / self.epochs
-            for name, loss in self._step(share, progress).items():
+            items = [self.lender.completed(index, rng) for index in share]
+            for name, loss in self._step(items, self.train.labels[share], progress).items():
                 totals[name] += loss
         return {name: total.item() / len(batches) for name, total in totals.items()}
 
-    def _step(self, batch: list[int], progress: float) -> dict[str, Tensor]:
-        device, items = self.accelerator.device, [self.train.items[index] for index in batch]
-        labels = torch.from_numpy(self.train.labels[batch]).to(device)
+    def _step(self, items: list[Encoded], targets: Floats, progress: float) -> dict[str, Tensor]:
+        device = self.accelerator.device
+        labels = torch.from_numpy(targets).to(device)
         parts = length_batches([len(item) for item in items], _PASS_TOKENS.get(device.type, _PASS_TOKENS["cpu"]))
         losses: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=device))
         for part in parts:
             # Processes exchange gradients once, after their last part.
             with nullcontext() if part is parts[-1] else self.accelerator.no_sync(self.wrapped):
                 inputs = tensors(self.run.encoder.collate([items[index] for index in part]), device)
-                terms, weight = self.wrapped(inputs, labels[part]), len(part) / len(batch)
+                terms, weight = self.wrapped(inputs, labels[part]), len(part) / len(items)
                 self.accelerator.backward(sum(terms.values()) * weight)
             for name, loss in terms.items():
                 losses[name] += loss.detach() * weight

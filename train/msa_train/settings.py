@@ -31,6 +31,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     attention_dropout: Probability = 0.0  # in the backbone
     modality_dropout: Share = 0.5  # the share of training utterances that lose each modality
     feature_noise: Amount = 1.0  # added to normalised features in training, so that they cannot identify an utterance
+    lend_features: bool = False  # to training utterances that lack a modality; see lending.py
     probe_above: Count = 0  # reduce features wider than this by ridge regression; 0 never does
 
     loss: Literal["l1", "mse"] = "l1"
@@ -54,7 +55,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "edge": {"probe_above": 256},
+    "edge": {"probe_above": 256, "lend_features": True},
     "paper": {
         "backbone": "bert-base-uncased",
         "freeze_words": False,
@@ -74,6 +75,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "learning_rate": 3e-5,
         "layer_decay": 0.95,
         "probe_above": 256,
+        "lend_features": True,
         "feature_noise": 0.0,
     },
 }
