@@ -7,6 +7,7 @@ import tempfile
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,16 +45,17 @@ def command_line(case: Case) -> dict[str, float]:
 
 
 def scaling(case: Case, source: Utterances, counts: list[int]) -> list[dict[str, float]]:
-    rows, predictor = [], Predictor(case.folder / "bundle", device="cpu")
+    rows = []
     for count in counts:
+        predictor = Predictor(case.folder / "bundle", device="cpu")  # like the command's, it has met no words yet
         with tempfile.TemporaryDirectory() as folder:
             path = _write_many(source, count, Path(folder, "many.npz"))
             command = msa_run(
                 "predict", path, "--bundle", case.folder / "bundle", "--device", "cpu", "-o", Path(folder, "out.csv")
             )
-            reading = seconds_of(lambda path=path: read(path))
+            reading = seconds_of(partial(read, path))
             utterances = read(path)
-        encoding = seconds_of(lambda utterances=utterances: _encode_and_batch(predictor, utterances))
+        encoding = seconds_of(partial(_encode_and_batch, predictor, utterances))
         tracemalloc.start()
         _encode_and_batch(predictor, utterances)
         working = tracemalloc.get_traced_memory()[1] / 1e6

@@ -14,10 +14,10 @@ from typing import Any
 
 import numpy as np
 
-from msa_runtime.bundle import EXAMPLE
+from msa_runtime.bundle import EXAMPLE, TOKENIZER
 from msa_runtime.cpu import open_session
 from msa_runtime.cuda import PROVIDER
-from msa_runtime.encoding import length_batches
+from msa_runtime.encoding import Encoder, length_batches
 from msa_runtime.files import whole_file
 from msa_runtime.output import table
 from msa_runtime.predictor import Predictor
@@ -71,12 +71,15 @@ def profile(default: Predictor, data: Path | None, trace: Path, seconds: float, 
     yield _section("Latency of one call", latencies)
     yield _section(f"Throughput over {_BULK} utterances", throughputs)
 
-    encoder = default.encoder
-    tokenising = float(np.median(_times(partial(encoder.encode, bulk), seconds))) / _BULK
+    # An encoder remembers words, so a new one shows what a first pass costs.
+    encoder, started = Encoder(bundle.checked_file(TOKENIZER), bundle.manifest.inputs), time.perf_counter()
+    encoder.encode(bulk)
+    first_pass = time.perf_counter() - started
+    later_pass = np.median(_times(partial(encoder.encode, bulk), seconds))
     stages = {
         "reading": reading,
-        "tokenising": tokenising,
-        "batching and the graph": np.median(timed(default, bulk)) / _BULK - tokenising,
+        "tokenising": first_pass / _BULK,
+        "batching and the graph": (np.median(timed(default, bulk)) - later_pass) / _BULK,
     }
     shares = [
         {"stage": name, "ms per utterance": 1000 * value, "share": f"{value / sum(stages.values()):.0%}"}
