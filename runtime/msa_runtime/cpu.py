@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from msa_runtime.errors import MsaError
 from msa_runtime.utterances import Arrays, Floats
@@ -13,15 +13,19 @@ MakeInputs = Callable[[Sequence[int]], Arrays]
 
 
 def open_session(
-    graph: Path | bytes, threads: int, providers: Sequence[Any] = (), profile: Path | None = None, arena: bool = True
+    graph: Path | bytes,
+    threads: int,
+    providers: Sequence[Any] = (),
+    profile: Path | None = None,
+    memory: Literal["heap", "arena", "planned"] = "arena",
 ) -> Any:
     import onnxruntime  # an extra; commands that only read files work without it
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 3
-    options.enable_cpu_mem_arena = arena
-    options.enable_mem_pattern = False  # it keeps a plan for every input shape that it has seen
+    options.enable_cpu_mem_arena = memory != "heap"
+    options.enable_mem_pattern = memory == "planned"  # it keeps a plan for each input shape, so shapes must be few
     # Workers spin between the operators of a run, which is fast, and not after it, which would burn a server's cores.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     if profile:
@@ -66,7 +70,8 @@ class CpuEngine:
             # A new export may have taken the bundle's place, and its graph would not fit the tokenizer in hand.
             if _identity(self._graph) == self._identity:
                 # Workers that shared an arena would keep taking buffers that lie in each other's caches.
-                return self._sessions.setdefault(threads, open_session(self._graph, threads, arena=threads > 1))
+                session = open_session(self._graph, threads, memory="planned" if threads > 1 else "heap")
+                return self._sessions.setdefault(threads, session)
             if not self._sessions:
                 raise MsaError("The bundle has changed on disk since it was opened. Open it again.")
             return next(iter(self._sessions.values()))
