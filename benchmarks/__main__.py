@@ -41,7 +41,11 @@ def main(data: Path | None, quick: bool, distilled: Path | None, video: Path | N
     source = read(files[0]) if files else synthetic_sample()
     train, test = (with_splits(source)[0].split(name) for name in ("train", "test"))
     threads, has_cuda = usable_cores(), torch.cuda.is_available() and PROVIDER in onnxruntime.get_available_providers()
-    engines = [name for name, engine in ENGINES.items() if has_cuda or not engine.needs_cuda]
+    engines = [
+        name
+        for name, engine in ENGINES.items()
+        if (has_cuda or not engine.needs_cuda) and not (quick and engine.slow_to_start)
+    ]
 
     cases = []
     for model, preset in [("gfmam", "edge"), ("tmmda", "edge"), ("gfmam", "paper"), ("tmmda", "paper")][
@@ -56,7 +60,7 @@ def main(data: Path | None, quick: bool, distilled: Path | None, video: Path | N
     for case in cases:
         print(f"Timing {case.name}", file=sys.stderr)
         is_student, is_large = case.name.endswith("distilled"), case.name.endswith("paper")
-        rows = compare(case, [OURS] if is_student else engines, threads, rounds=2 if is_large else 5)
+        rows = compare(case, [OURS] if is_student else engines, threads, rounds=4 if is_large or quick else 9)
         rate = next(row["bulk_per_s"] for row in rows if row["engine"] == OURS)
         measured[case.name] = {
             "engines": rows,

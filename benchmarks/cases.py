@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.engines import QUIET_ENVIRONMENT
 from benchmarks.processes import seconds_of
-from benchmarks.workloads import FIELD_LENGTH, Workloads
+from benchmarks.workloads import FIELD_LENGTH, TURNS, Workloads
 from msa_export.export import export
 from msa_runtime import Utterances, read
 from msa_runtime.files import sha256_of
@@ -50,9 +50,11 @@ def prepare_case(name: str, run: Run, test: Utterances, out: Path, with_peers: b
 def _workloads(run: Run, test: Utterances) -> Workloads:
     items, calibration = run.encoder.encode(test), run.encoder.encode(read(run.folder / CALIBRATION))[::4][:_SAMPLE]
     by_length = np.argsort([len(item) for item in items], kind="stable").tolist()
+    singles = np.linspace(0, len(items) - 1, _SINGLES, dtype=int)
     members = {
         "bulk": list(range(len(items))),
-        "singles": list(range(len(items)))[:: 1 + len(items) // _SINGLES],
+        "singles": singles.tolist(),
+        **{turn: part.tolist() for turn, part in zip(TURNS, np.array_split(singles, len(TURNS)), strict=True)},
         "first": [0],
         "short": sorted(by_length[: len(items) // 5]),
         "long": sorted(by_length[-max(_LONG, len(items) // 20) :]),

@@ -13,11 +13,12 @@ import numpy as np
 
 from benchmarks.cases import PEERS_PYTHON, Case
 from benchmarks.engines import ENGINES, FIELD, QUIET_ENVIRONMENT
+from benchmarks.workloads import TURNS
 from msa_runtime import Predictor
 from msa_runtime.metrics import sentiment_metrics
 
 FAITHFUL_DRIFT, FAITHFUL_BATCH = 0.03, 0.05
-_BATCH_TOKENS = (256, 512, 1024)
+_BATCH_TOKENS, _LARGE_BATCH_TOKENS = (256, 512, 1024), 8192
 _SINGLY = {"max_tokens": 0, "per_core": False}
 _SETTLE = 0.05  # seconds, for the last engine's threads to stop spinning
 
@@ -41,19 +42,11 @@ class Worker:
         return dict(json.loads(reply))
 
     def best_bulk_setting(self) -> dict[str, Any]:
-        """Tuned on training utterances. Ours has no setting to tune, and the field's way is fixed."""
+        """Tuned on training utterances. Ours and the field's way make their own batches, and a GPU wants large ones."""
         engine = ENGINES[self.name]
-        sizes = (
-            _BATCH_TOKENS[:1]
-            if self.name == FIELD or not engine.load
-            else [8192]
-            if engine.needs_cuda
-            else _BATCH_TOKENS
-        )
-        modes = (False, True) if engine.peers_environment else (False,)
-        settings = [{"max_tokens": size, "per_core": mode} for size, mode in product(sizes, modes)]
-        if len(settings) == 1:
-            return settings[0]
+        if self.name == FIELD or not engine.load or engine.needs_cuda:
+            return {"max_tokens": _LARGE_BATCH_TOKENS, "per_core": False}
+        settings = [{"max_tokens": size, "per_core": mode} for size, mode in product(_BATCH_TOKENS, (False, True))]
         return min(settings, key=lambda setting: min(self.ask("calibration", setting)["seconds"][0] for _ in range(2)))
 
 
@@ -63,16 +56,18 @@ def compare(case: Case, names: list[str], threads: int, rounds: int) -> list[dic
         workers = [Worker(name, case, threads, stack) for name in names]
         bulk = {worker.name: worker.best_bulk_setting() for worker in workers}
         # Round 0 warms up: OpenVINO compiles kernels for each new shape. The field's way is slow, and has one shape.
-        for number, workload, worker in product(range(rounds + 1), ("bulk", "short", "long", "singles"), workers):
-            if worker.name != FIELD or number == 1:
-                reply = worker.ask(workload, _SINGLY if workload == "singles" else bulk[worker.name])
+        for number, workload, worker in product(range(rounds + 1), ("bulk", "short", "long", *TURNS), workers):
+            is_single = workload in TURNS
+            if worker.name != FIELD or number == 1 or (is_single and number > 0):
+                reply = worker.ask(workload, _SINGLY if is_single else bulk[worker.name])
                 replies[worker.name, workload] += [reply] * (number > 0)
     exact = Predictor(case.folder / "bundle", device="cpu", precision="fp32").score(case.test)
     singles = json.loads((case.folder / "workloads.json").read_text())["singles"]
     rows = []
     for worker in workers:
-        scores, alone = (np.array(replies[worker.name, workload][0]["scores"]) for workload in ("bulk", "singles"))
-        latencies = [seconds for reply in replies[worker.name, "singles"] for seconds in reply["seconds"]]
+        scores = np.array(replies[worker.name, "bulk"][0]["scores"])
+        alone = np.concatenate([replies[worker.name, turn][0]["scores"] for turn in TURNS])
+        latencies = np.concatenate([reply["seconds"] for turn in TURNS for reply in replies[worker.name, turn]])
         drift, batch = float(np.abs(scores - exact).mean()), float(np.abs(scores[singles] - alone).max())
         metrics, model = sentiment_metrics(scores, case.test.labels()), case.folder / ENGINES[worker.name].file
         rows.append(

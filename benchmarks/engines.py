@@ -25,9 +25,15 @@ class Engine:
     load: Callable[[Path, int, bool], Scorer] | None = None  # ours goes through Predictor
     peers_environment: bool = False
     needs_cuda: bool = False
+    slow_to_start: bool = False  # left out of a quick run
 
 
-def _pytorch(precision: str, device: str = "cpu") -> Callable[[Path, int, bool], Scorer]:
+def _over_batches(score: Callable[[Batch], Any], threads: int, per_core: bool) -> Scorer:
+    apply: Any = ThreadPoolExecutor(threads).map if per_core else map
+    return lambda batches: list(apply(score, batches))
+
+
+def _pytorch(precision: str, device: str = "cpu", compiled: bool = False) -> Callable[[Path, int, bool], Scorer]:
     def load(weights: Path, threads: int, per_core: bool) -> Scorer:
         import torch
 
@@ -35,18 +41,21 @@ def _pytorch(precision: str, device: str = "cpu") -> Callable[[Path, int, bool],
         from msa_train.run import Run
         from msa_train.scoring import tensors
 
-        torch.set_num_threads(threads)
         model = Run.open(weights.parent).trained_model().to(device)
         halved = precision == "best" and fastest_precision(device == "cpu") == "bf16"
         for module in model.modules():
             if halved and isinstance(module, torch.nn.Linear):
                 module.bfloat16()  # once, where autocast would cast them on every call
+        if compiled:
+            model.compile(dynamic=True, options={"freezing": True, "cpp_wrapper": True})
 
         def score(batch: Batch) -> Any:
+            if torch.get_num_threads() != (wanted := 1 if per_core else threads):  # each thread has its own count
+                torch.set_num_threads(wanted)
             with torch.inference_mode(), torch.autocast(device, torch.bfloat16, enabled=halved):
                 return model(tensors(batch, device)).float().cpu().numpy()
 
-        return lambda batches: [score(batch) for batch in batches]
+        return _over_batches(score, threads, per_core)
 
     return load
 
@@ -57,8 +66,7 @@ def _onnx_runtime(graph: Path, threads: int, per_core: bool, provider: str = "CP
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1 if per_core else threads
     session = onnxruntime.InferenceSession(graph, options, providers=[provider])
-    apply: Any = ThreadPoolExecutor(threads).map if per_core else map
-    return lambda batches: list(apply(lambda batch: session.run(None, batch)[0], batches))
+    return _over_batches(lambda batch: session.run(None, batch)[0], threads, per_core)
 
 
 def _openvino(graph: Path, threads: int, per_core: bool) -> Scorer:
@@ -88,6 +96,9 @@ OURS = "msa-onnx int8"
 ENGINES = {
     FIELD: Engine("PyTorch", "run/model.safetensors", _pytorch("fp32")),
     "PyTorch, sorted, bf16": Engine("PyTorch", "run/model.safetensors", _pytorch("best")),
+    "PyTorch, compiled, bf16": Engine(
+        "PyTorch", "run/model.safetensors", _pytorch("best", compiled=True), slow_to_start=True
+    ),
     "Optimum fp32": Engine("Optimum", "optimum-fp32/model.onnx", _onnx_runtime, peers_environment=True),
     "Optimum int8": Engine("Optimum", "optimum-int8/model.onnx", _onnx_runtime, peers_environment=True),
     "OpenVINO default": Engine("OpenVINO", "openvino/model.xml", _openvino, peers_environment=True),

@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.engines import ENGINES, FIELD
 from benchmarks.processes import peak_megabytes
-from benchmarks.workloads import Workloads
+from benchmarks.workloads import TURNS, Workloads
 
 Calls = list[Callable[[], Any]]
 
@@ -67,7 +67,10 @@ def main() -> None:
     name, folder, threads = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
     engine = (Peer if ENGINES[name].load else Ours)(name, folder, threads)
     for line in sys.stdin:
-        order, calls = engine.calls(**json.loads(line))
+        request = json.loads(line)
+        order, calls = engine.calls(**request)
+        if request["workload"] in TURNS:
+            calls[0]()  # the other engines have had the caches since this one's last turn
         seconds, scores = [], []
         for call in calls:
             started = time.perf_counter()

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 FIELD_LENGTH, FIELD_BATCH = 50, 32
+# Single utterances are timed a few at a time, since a machine's slow spells can be shorter than one pass over them.
+TURNS = [f"singles {number}" for number in range(7)]
 
 
 @dataclass(frozen=True)
