@@ -40,7 +40,7 @@ class Graphs:
             plan = self._quantiser.plan(budget)
             if plan and (forms := list(map(id, plan.values()))) != tried:
                 tried = forms
-                yield int8_graph(self.skeleton, plan, {}), [name for name in self._quantiser.layers if name not in plan]
+                yield int8_graph(self.skeleton, plan), [name for name in self._quantiser.layers if name not in plan]
 
     def fp16(self) -> Iterator[Candidate]:
         peaks = activation_peaks(self.fp32(), self._calibration[::4])

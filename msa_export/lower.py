@@ -20,14 +20,12 @@ _ATTENTION_OPSET = 23  # the first with Attention; the other operators that we u
 
 def plain_graph(skeleton: Skeleton) -> onnx.ModelProto:
     """fp32, in the standard operators that every engine and device has."""
-    return _lower(skeleton, {}, {}, tuned=False)
+    return _lower(skeleton, {}, tuned=False)
 
 
-def int8_graph(
-    skeleton: Skeleton, quantised: Mapping[str, Int8Layer], bodies: Mapping[str, onnx.GraphProto]
-) -> onnx.ModelProto:
-    """Tuned for ONNX Runtime on CPUs, with these layers in int8, and these graphs for the skeleton's bodies."""
-    return _lower(skeleton, _smoothing_in_values(skeleton, quantised), bodies, tuned=True)
+def int8_graph(skeleton: Skeleton, quantised: Mapping[str, Int8Layer]) -> onnx.ModelProto:
+    """Tuned for ONNX Runtime on CPUs, with these layers in int8."""
+    return _lower(skeleton, _smoothing_in_values(skeleton, quantised), tuned=True)
 
 
 def _smoothing_in_values(skeleton: Skeleton, quantised: Mapping[str, Int8Layer]) -> dict[str, Int8Layer]:
@@ -50,9 +48,7 @@ def _layer_of(placeholder: onnx.NodeProto) -> str:
     return str(helper.get_node_attr_value(placeholder, "layer").decode())
 
 
-def _lower(
-    skeleton: Skeleton, quantised: Mapping[str, Int8Layer], bodies: Mapping[str, onnx.GraphProto], tuned: bool
-) -> onnx.ModelProto:
+def _lower(skeleton: Skeleton, quantised: Mapping[str, Int8Layer], tuned: bool) -> onnx.ModelProto:
     source, op = skeleton.graph.graph, Builder()
     normalised = {node.input[0] for node in source.node if node.op_type == "LayerNormalization"}
     for node in source.node:
@@ -72,7 +68,9 @@ def _lower(
         elif node.op_type == "Attend":
             result = _plain_attention(op, layer, *node.input)
         elif node.op_type == "Tiled":
-            result = emit_scan(op, bodies[op.scope], *node.input)
+            prefix = f"{op.scope}.body."
+            inside = {name.removeprefix(prefix): form for name, form in quantised.items() if name.startswith(prefix)}
+            result = emit_scan(op, _lower(skeleton.bodies[op.scope], inside, tuned).graph, *node.input)
         elif node.op_type == "Embedding":
             result = op("Gather", layer.weight.numpy(force=True), node.input[0])
         else:
@@ -94,12 +92,13 @@ def _scoped_name(node: onnx.NodeProto) -> str:
     return f"{scopes[-2] if len(scopes) > 1 else ''}/{node.name}"
 
 
-def _plain_attention(op: Builder, layer: Any, query: str, key: str, value: str, bias: str) -> str:
+def _plain_attention(op: Builder, layer: Any, query: str, key: str, value: str, bias: str = "") -> str:
     def by_head(tensor: str, order: list[int]) -> str:
         return op("Transpose", op("Reshape", tensor, [0, 0, layer.heads, layer.head_width]), perm=order)
 
     logits = op("MatMul", by_head(query, [0, 2, 1, 3]), by_head(key, [0, 2, 3, 1]))
-    weights = op("Softmax", op("Add", op("Mul", logits, np.float32(layer.head_width**-0.5)), bias), axis=-1)
+    scaled = op("Mul", logits, np.float32(layer.head_width**-0.5))
+    weights = op("Softmax", op("Add", scaled, bias) if bias else scaled, axis=-1)
     attended = op("MatMul", weights, by_head(value, [0, 2, 1, 3]))
     return op("Reshape", op("Transpose", attended, perm=[0, 2, 1, 3]), [0, 0, layer.heads * layer.head_width])
 

@@ -14,10 +14,13 @@ from msa_export.cli import main as msa_export
 from msa_export.export import export
 from msa_export.graphs import Graphs, saturating_layers
 from msa_export.half import SAFE_PEAK, activation_peaks, half_graph
+from msa_export.lower import plain_graph
 from msa_export.rounding import can_saturate, column_steps, round_weights
+from msa_export.trace import trace_module
 from msa_runtime import MsaError, Predictor, read
 from msa_runtime.bundle import Bundle
 from msa_runtime.cpu import open_session
+from msa_train.layers import Attention
 from support import refusal, succeeds
 
 
@@ -197,3 +200,12 @@ def test_no_fp16_tensor_comes_near_overflow(run, graphs, sample):
     ]
     assert len(halves) > 50
     assert max(np.abs(values).max() for values in halves) < SAFE_PEAK
+
+
+@torch.no_grad()
+def test_attention_with_no_mask_has_a_plain_graph():
+    torch.manual_seed(0)
+    layer, inputs = Attention(8, 2), {"queries": torch.randn(2, 3, 8), "context": torch.randn(2, 5, 8)}
+    graph = plain_graph(trace_module(layer, inputs, dict.fromkeys(inputs), list(inputs), ["attended"]))
+    (attended,) = open_session(graph.SerializeToString(), 1).run(None, {name: x.numpy() for name, x in inputs.items()})
+    np.testing.assert_allclose(attended, layer(**inputs), atol=1e-5)

@@ -18,7 +18,7 @@ def per_frame_graph(skeleton: Skeleton) -> onnx.ModelProto:
         for name, layer in skeleton.layers.items()
         if isinstance(layer, nn.Linear) and layer.weight.numel() >= _LEAST_WEIGHTS
     }
-    return int8_graph(skeleton, plan, {name: per_frame_graph(body).graph for name, body in skeleton.bodies.items()})
+    return int8_graph(skeleton, plan)
 
 
 def _int8_form(layer: nn.Linear) -> Int8Linear:
