@@ -47,7 +47,9 @@ def test_the_speech_model_equals_hugging_faces(front_end):
     for length in (720, 6479, 6480, 6800, 14_000):  # two frames, around the end of a tile, and three tiles
         waveform = torch.randn(length, generator=torch.Generator().manual_seed(0))
         expected = source(((waveform - waveform.mean()) / waveform.std(correction=0))[None]).logits[0].log_softmax(-1)
-        torch.testing.assert_close(ours(waveform), expected, atol=1e-2, rtol=0)
+        letters = ours(waveform)
+        torch.testing.assert_close(letters.exp(), expected.exp(), atol=1e-3, rtol=0)
+        torch.testing.assert_close(letters, expected, atol=1e-2, rtol=0)
         assert session.run(None, {"waveform": waveform.numpy()})[0].shape == expected.shape
 
 
