@@ -41,3 +41,10 @@ def test_lending_keeps_the_voice_from_overruling_telling_words(backbone, tmp_pat
     (at_odds, voice_alone), (overruled, _) = scores("default"), scores("without", lend_features=False)
     assert at_odds < overruled - 0.5
     assert voice_alone > 0.7
+
+
+def test_an_utterance_with_no_words_has_nothing_to_lend():
+    wordless = Encoded([0, 0], [], {"audio": np.empty((0, 4))})
+    items = [wordless, Encoded([0] * 3, [1], {"audio": np.ones((1, 4))}), Encoded([0] * 3, [1], {})]
+    lender, rng = Lender(items, np.zeros(3, np.float32), ["audio"]), np.random.default_rng(0)
+    assert all(lender.completed(2, rng).features["audio"].tolist() == [[1] * 4] for _ in range(20))

@@ -21,7 +21,9 @@ class Lender:
 
     def __init__(self, items: Sequence[Encoded], labels: Floats, modalities: Collection[str]) -> None:
         self._items, self._labels, self._jitter = items, labels, _LABEL_JITTER * float(labels.std())
-        self._owners = {name: np.flatnonzero([name in item.features for item in items]) for name in modalities}
+        self._owners = {
+            name: np.flatnonzero([len(item.features.get(name, ())) for item in items]) for name in modalities
+        }
 
     def completed(self, index: int, rng: np.random.Generator) -> Encoded:
         item = self._items[index]
