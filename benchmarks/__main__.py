@@ -11,20 +11,20 @@ import click
 import onnxruntime
 import torch
 
-from benchmarks import media, product, report
+from benchmarks import commands, languages, matrix_peak, media, tables
 from benchmarks.cases import prepare_case
 from benchmarks.compare import compare
 from benchmarks.engines import ENGINES, OURS
 from benchmarks.training import epoch_seconds
 from msa_export.make_export import RUNS, run_name
 from msa_runtime import read
-from msa_runtime.command import Command
-from msa_runtime.cores import usable_cores
-from msa_runtime.cuda import PROVIDER
-from msa_runtime.splits import with_splits
-from msa_train.fit import fit
+from msa_runtime.cli.command import Command
+from msa_runtime.data.splits import with_splits
+from msa_runtime.engines.cores import usable_cores
+from msa_runtime.engines.cuda import PROVIDER
+from msa_train.data.sample import synthetic_sample
 from msa_train.run import Run
-from msa_train.sample import synthetic_sample
+from msa_train.training.fit import fit
 
 _REAL_DATA = Path(os.environ.get("MSA_TEST_DATA", "../shared/data"))
 _MOSI, _VIDEO = _REAL_DATA / "mosi/utterances.npz", _REAL_DATA / "clips/0h-zjBukYpk_2.mp4"
@@ -37,7 +37,9 @@ _MOSI, _VIDEO = _REAL_DATA / "mosi/utterances.npz", _REAL_DATA / "clips/0h-zjBuk
 @click.option("--video", type=Path, help="A short video of someone talking. [default: one from $MSA_TEST_DATA]")
 @click.option("--out", type=Path, default="build/bench", show_default=True)
 def main(data: Path | None, quick: bool, distilled: Path | None, video: Path | None, out: Path) -> None:
-    files = [data] if data else [_MOSI] * _MOSI.exists()
+    if data is None and _MOSI.exists():
+        data = _MOSI
+    files = [data] if data else []
     source = read(files[0]) if files else synthetic_sample()
     train, test = (with_splits(source)[0].split(name) for name in ("train", "test"))
     threads, has_cuda = usable_cores(), torch.cuda.is_available() and PROVIDER in onnxruntime.get_available_providers()
@@ -65,9 +67,9 @@ def main(data: Path | None, quick: bool, distilled: Path | None, video: Path | N
         measured[case.name] = {
             "engines": rows,
             "export_s": case.export_seconds,
-            "command_line": product.command_line(case),
+            "command_line": commands.command_line(case),
         }
-        measured[case.name]["matrix"] = product.matrix_share(case, rate, threads)
+        measured[case.name]["matrix"] = matrix_peak.matrix_share(case, rate, threads)
         if is_student:
             measured[case.name]["against"] = cases[0 if quick else 2].name
         else:
@@ -79,16 +81,16 @@ def main(data: Path | None, quick: bool, distilled: Path | None, video: Path | N
         "machine": _machine(threads),
         "data": f"The {len(test)} test utterances of {origin} ({modalities}).",
         "cases": measured,
-        "scaling": product.scaling(cases[0], test, [2_000, 20_000, 200_000][: 2 if quick else 3]),
-        "soak": product.soak(cases[0], 10_000 if quick else 100_000, threads),
-        "languages": product.other_languages(cases[0], threads),
+        "scaling": commands.scaling(cases[0], test, [2_000, 20_000, 200_000][: 2 if quick else 3]),
+        "soak": commands.soak(cases[0], 10_000 if quick else 100_000, threads),
+        "languages": languages.other_languages(cases[0], threads),
     }
     if video or (_VIDEO.exists() and not quick):
         results["recordings"] = media.recordings(video or _VIDEO, threads, [3] if quick else [3, 30])
     (out / "results.json").write_text(json.dumps(results, indent=1))
-    (out / "results.md").write_text(tables := report.markdown(results), encoding="utf-8")
-    report.plot(results, out / "accuracy-latency.png")
-    print(tables)
+    (out / "results.md").write_text(markdown := tables.markdown(results), encoding="utf-8")
+    tables.plot(results, out / "accuracy-latency.png")
+    print(markdown)
     print(f"Wrote results.json, results.md and accuracy-latency.png in {out}", file=sys.stderr)
 
 

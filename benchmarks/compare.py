@@ -15,7 +15,7 @@ from benchmarks.cases import PEERS_PYTHON, Case
 from benchmarks.engines import ENGINES, FIELD, QUIET_ENVIRONMENT
 from benchmarks.workloads import TURNS
 from msa_runtime import Predictor
-from msa_runtime.metrics import sentiment_metrics
+from msa_runtime.scoring.metrics import sentiment_metrics
 
 FAITHFUL_DRIFT, FAITHFUL_BATCH = 0.03, 0.05
 _BATCH_TOKENS, _LARGE_BATCH_TOKENS = (256, 512, 1024), 8192
@@ -60,7 +60,8 @@ def compare(case: Case, names: list[str], threads: int, rounds: int) -> list[dic
             is_single = workload in TURNS
             if worker.name != FIELD or number == 1 or (is_single and number > 0):
                 reply = worker.ask(workload, _SINGLY if is_single else bulk[worker.name])
-                replies[worker.name, workload] += [reply] * (number > 0)
+                if number > 0:
+                    replies[worker.name, workload].append(reply)
     exact = Predictor(case.folder / "bundle", device="cpu", precision="fp32").score(case.test)
     singles = json.loads((case.folder / "workloads.json").read_text())["singles"]
     rows = []

@@ -37,9 +37,9 @@ def _pytorch(precision: str, device: str = "cpu", compiled: bool = False) -> Cal
     def load(weights: Path, threads: int, per_core: bool) -> Scorer:
         import torch
 
-        from msa_train.hardware import fastest_precision
         from msa_train.run import Run
         from msa_train.scoring import tensors
+        from msa_train.training.hardware import fastest_precision
 
         model = Run.open(weights.parent).trained_model().to(device)
         halved = precision == "best" and fastest_precision(device == "cpu") == "bf16"

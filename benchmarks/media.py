@@ -28,13 +28,13 @@ from msa_export.front_end.prepare import (
 )
 from msa_export.front_end.voice import LogMel, voice_depth
 from msa_runtime.media import decode
-from msa_runtime.media.clips import Wanted
-from msa_runtime.media.extractor import Extractor
-from msa_runtime.media.face import Watcher
+from msa_runtime.media.extraction.extractor import Extractor
+from msa_runtime.media.face import FaceEncoder
 from msa_runtime.media.front_end import DESCRIPTION, folder
-from msa_runtime.media.speech import Listener
+from msa_runtime.media.recognise import Recogniser
+from msa_runtime.media.request import FeatureRequest
 from msa_runtime.media.voice import VoiceEncoder
-from msa_train.hardware import fastest_precision
+from msa_train.training.hardware import fastest_precision
 
 _ROUNDS = 2  # the fastest counts
 
@@ -66,12 +66,12 @@ def _in_pytorch(dtype: torch.dtype, cores: int) -> list[Extractor]:
             hidden = layer(hidden, None)
         return (hidden - positions)[0]
 
-    extractors = [Extractor(Wanted(), jobs) for jobs in (1, cores)]
+    extractors = [Extractor(FeatureRequest(), jobs) for jobs in (1, cores)]
     for extractor in extractors:
-        parts = extractor.front_end
-        extractor.listener = Listener(_session(letters), parts.letters)
-        extractor.voice_encoder = VoiceEncoder(_session(voice), parts.audio.width)
-        extractor.watcher = Watcher(_session(lambda crop: face(crop.to(dtype))), parts.visual.width)
+        parts = extractor.sessions.front_end
+        extractor.sessions.recogniser = Recogniser(_session(letters), parts.letters)
+        extractor.sessions.voice_encoder = VoiceEncoder(_session(voice), parts.audio.width)
+        extractor.sessions.face_encoder = FaceEncoder(_session(lambda crop: face(crop.to(dtype))), parts.visual.width)
     return extractors
 
 
@@ -86,7 +86,7 @@ def recordings(video: Path, threads: int, minutes: list[int]) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as scratch:
         speeds: dict[str, dict[str, float]] = defaultdict(dict)
         for kind, path in {"audio": _repeated(speech, 60, Path(scratch, "short.wav")), "video": video}.items():
-            engines = {"msa-onnx": [Extractor.for_recording(path, Wanted(), threads)], **peers}
+            engines = {"msa-onnx": [Extractor.for_recording(path, FeatureRequest(), threads)], **peers}
             for _, (name, extractors) in product(range(_ROUNDS), engines.items()):
                 for extractor in extractors:
                     torch.set_num_threads(threads // extractor.jobs)

@@ -5,10 +5,10 @@ import torch
 from benchmarks.processes import seconds_of
 from benchmarks.workloads import FIELD_LENGTH
 from msa_runtime import Utterances
-from msa_train.hardware import new_accelerator
-from msa_train.loop import Examples, Trainer
 from msa_train.run import Run
 from msa_train.scoring import tensors
+from msa_train.training.hardware import new_accelerator
+from msa_train.training.loop import Examples, Trainer
 
 _PLAIN_STEPS = 3  # every plain step has the same shape, so a few tell the time of all
 

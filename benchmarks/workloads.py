@@ -35,7 +35,7 @@ class Workloads:
             size = FIELD_BATCH if max_tokens and as_the_field else max(1, max_tokens // lengths[order[start]])
             chosen = order[start : start + size]
             # The field cuts utterances off at 50 tokens. Here the few longer ones only lengthen their batch.
-            length = max(FIELD_LENGTH * as_the_field, lengths[chosen].max())
+            length = max(FIELD_LENGTH if as_the_field else 0, lengths[chosen].max())
             batches.append({key: np.ascontiguousarray(values[chosen, :length]) for key, values in self.inputs.items()})
             start += size
         return order, batches

@@ -6,9 +6,9 @@ from typing import Any
 import click
 
 from msa_runtime.bundle import PRECISIONS
-from msa_runtime.command import Command
+from msa_runtime.cli.command import Command
 from msa_runtime.errors import MsaError
-from msa_runtime.inspection import describe_graphs
+from msa_runtime.present.inspection import describe_graphs
 
 
 @click.command(cls=Command)

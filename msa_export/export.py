@@ -10,21 +10,23 @@ from typing import Any
 import msgspec
 import onnxruntime
 
-from msa_export.graphs import Graphs, saturating_layers
-from msa_export.made_up import EXAMPLES, at_token_limit, made_up_utterances, reference_vectors
-from msa_export.mobile import save_ort_format
-from msa_export.parity import FP32_BOUNDS, REDUCED_BOUNDS, Probes, Verdict, check_graph
+from msa_export.graph.mobile import save_ort_format
+from msa_export.graph.trace import OUTPUT, graph_inputs
+from msa_export.precisions import Graphs
 from msa_export.publish import OPERATORS, replacing_bundle
-from msa_export.trace import OUTPUT, graph_inputs
+from msa_export.verify.examples import EXAMPLES, at_token_limit, example_utterances, reference_vectors
+from msa_export.verify.parity import FP32_BOUNDS, REDUCED_BOUNDS, Probes, Verdict, check_graph
+from msa_export.verify.saturation import saturating_layers
 from msa_runtime.bundle import EXAMPLE, MANIFEST, PRECISIONS, REFERENCE, TOKENIZER, Bundle, Graph, Manifest, Precision
+from msa_runtime.data.readers import read_stored
+from msa_runtime.data.readers.npz import write_npz
+from msa_runtime.data.utterances import Floats
 from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of
-from msa_runtime.metrics import sentiment_metrics
-from msa_runtime.readers import read
-from msa_runtime.readers.npz import write_npz
-from msa_runtime.utterances import Floats
+from msa_runtime.scoring.batches import score_with
+from msa_runtime.scoring.metrics import sentiment_metrics
 from msa_train.run import PARITY, Run
-from msa_train.scoring import score_encoded
+from msa_train.scoring import TorchEngine
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +41,8 @@ def export(run: Run, out: Path, precisions: Collection[Precision] = (), mobile: 
     with replacing_bundle(out) as draft:
         log.info("Tracing %s", run.folder)
         graphs, spec = Graphs(run), run.record.inputs
-        held_out, made_up = read(run.folder / PARITY), made_up_utterances(spec)
-        encoded = run.encoder.encode(made_up)
+        held_out, examples = read_stored(run.folder / PARITY), example_utterances(spec)
+        encoded = run.encoder.encode(examples)
         corners = [*encoded, at_token_limit(encoded[0], spec)]
         probes = Probes(run.encoder, run.encoder.encode(held_out), held_out.labels(), corners)
 
@@ -56,8 +58,8 @@ def export(run: Run, out: Path, precisions: Collection[Precision] = (), mobile: 
             (draft / fp32.file).unlink()
 
         shutil.copyfile(run.folder / TOKENIZER, draft / TOKENIZER)
-        write_npz(made_up.with_items(made_up.items[:EXAMPLES]), draft / EXAMPLE)
-        reference = reference_vectors(made_up, encoded, fp32_scores[len(held_out) : -1])
+        write_npz(examples.with_items(examples.items[:EXAMPLES]), draft / EXAMPLE)
+        reference = reference_vectors(examples, encoded, fp32_scores[len(held_out) : -1])
         (draft / REFERENCE).write_bytes(msgspec.json.encode(reference))
         manifest = _manifest(run, [entry for entry in entries if entry], draft)
         (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
@@ -68,7 +70,7 @@ def _checked_fp32(graphs: Graphs, probes: Probes, draft: Path) -> tuple[Graph, F
     log.info("Checking the fp32 graph against PyTorch")
     path = draft / "model.fp32.onnx"
     path.write_bytes(graphs.fp32().SerializeToString())
-    expected = score_encoded(graphs.model, probes.encoder, probes.items)
+    expected = score_with(TorchEngine(graphs.model), probes.encoder, probes.items)
     verdict = check_graph(path, probes, expected, "PyTorch", FP32_BOUNDS)
     if verdict.misses:
         raise MsaError(f"The fp32 graph does not match PyTorch, so nothing was published: {'; '.join(verdict.misses)}.")

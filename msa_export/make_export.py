@@ -11,18 +11,18 @@ import click
 from msa_export.export import export
 from msa_export.front_end.prepare import prepare_front_end
 from msa_runtime.bundle import EXAMPLE, LATEST, Bundle
-from msa_runtime.command import Command
+from msa_runtime.cli.command import Command
+from msa_runtime.data.utterances import Utterances
 from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of
-from msa_runtime.inspection import describe_graphs
-from msa_runtime.media.clips import Wanted
+from msa_runtime.load import read
 from msa_runtime.media.front_end import UnpreparedError
-from msa_runtime.readers import read
-from msa_runtime.utterances import Utterances
-from msa_train.fit import fit
+from msa_runtime.media.request import FeatureRequest
+from msa_runtime.present.inspection import describe_graphs
+from msa_train.data.sample import synthetic_sample
 from msa_train.models import model_named
 from msa_train.run import RECORD, Run
-from msa_train.sample import synthetic_sample
+from msa_train.training.fit import fit
 
 log = logging.getLogger("msa_export")
 
@@ -48,7 +48,9 @@ def main(model: str, data: str, preset: str, backbone: str, name: str, device: s
             log.info("No DATA was given, so this trains on the built-in synthetic sample")
         preset = preset or "edge"
         folder = RUNS / (name or run_name(model, files, preset, backbone))
-        utterances = [_read(file, Wanted(model_named(model).modalities)) for file in files] or [synthetic_sample()]
+        utterances = [_read(file, FeatureRequest(model_named(model).modalities)) for file in files] or [
+            synthetic_sample()
+        ]
         run = fit(model, utterances, folder, preset, {"backbone": backbone} if backbone else {}, device or "auto")
 
     earlier_examples = {sha256_of(path) for path in BUNDLES.glob(f"*/{EXAMPLE}")}
@@ -66,7 +68,7 @@ def main(model: str, data: str, preset: str, backbone: str, name: str, device: s
         click.echo(f"    msa-run eval {shlex.quote(str(files[0]))}")
 
 
-def _read(file: Path, wanted: Wanted) -> Utterances:
+def _read(file: Path, wanted: FeatureRequest) -> Utterances:
     try:
         return read(file, wanted)
     except UnpreparedError:

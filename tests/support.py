@@ -5,7 +5,7 @@ import transformers
 from click.testing import CliRunner
 from tokenizers import ByteLevelBPETokenizer
 
-from msa_train.sample import synthetic_sample
+from msa_train.data.sample import synthetic_sample
 
 
 def save_tiny_backbone(family, folder):

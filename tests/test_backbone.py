@@ -7,11 +7,11 @@ import transformers
 from safetensors.torch import load_file, save_file
 
 from msa_runtime import MsaError
-from msa_train.backbone import Backbone
-from msa_train.fit import fit
-from msa_train.pretrained import load_pretrained
+from msa_train.backbones.encoder import Backbone
+from msa_train.backbones.pretrained import load_pretrained
 from msa_train.settings import Settings
-from msa_train.starting_point import starting_point
+from msa_train.training.fit import fit
+from msa_train.training.starting_point import starting_point
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "sentence-transformers/all-MiniLM-L6-v2"])

@@ -9,10 +9,10 @@ import torch
 
 from msa_runtime import MsaError, Predictor
 from msa_runtime.cli import main as msa_run
-from msa_runtime.cpu import open_session
-from msa_runtime.cuda import PROVIDER, BoundEngine, bucket_for, refuse_both_packages
-from msa_runtime.predictor import score_with
-from msa_train.fit import fit
+from msa_runtime.engines.cuda import PROVIDER, BoundEngine, bucket_for, refuse_both_packages
+from msa_runtime.engines.session import open_session
+from msa_runtime.scoring.batches import score_with
+from msa_train.training.fit import fit
 from support import quick, refusal
 
 HAS_GPU = torch.cuda.is_available() and PROVIDER in onnxruntime.get_available_providers()

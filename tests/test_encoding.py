@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
 from msa_runtime import MsaError, Utterance, Utterances
-from msa_runtime.encoding import Encoder, length_batches
+from msa_runtime.data.batching import length_batches
+from msa_runtime.data.encoding import Encoder
 from msa_runtime.spec import FeatureSpec, InputSpec
-from msa_train.pretrained import load_pretrained
+from msa_train.backbones.pretrained import load_pretrained
 
 AWKWARD = ["naïve", "😀", "电影", "\u200b", "[SEP]", "</s>", "DIDN'T", "a b", "хорошо", "\x00"]
 WORDS = st.lists(st.text(min_size=1, max_size=4) | st.sampled_from(AWKWARD), max_size=6)

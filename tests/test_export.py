@@ -12,14 +12,15 @@ from hypothesis import strategies as st
 
 from msa_export.cli import main as msa_export
 from msa_export.export import export
-from msa_export.graphs import Graphs, saturating_layers
-from msa_export.half import SAFE_PEAK, activation_peaks, half_graph
-from msa_export.lower import plain_graph
-from msa_export.rounding import can_saturate, column_steps, round_weights
-from msa_export.trace import trace_module
+from msa_export.graph.fp16 import SAFE_PEAK, activation_peaks, fp16_graph
+from msa_export.graph.lower import plain_graph
+from msa_export.graph.trace import trace_module
+from msa_export.int8.rounding import can_saturate, column_steps, round_weights
+from msa_export.precisions import Graphs
+from msa_export.verify.saturation import saturating_layers
 from msa_runtime import MsaError, Predictor, read
 from msa_runtime.bundle import Bundle
-from msa_runtime.cpu import open_session
+from msa_runtime.engines.session import open_session
 from msa_train.layers import Attention
 from support import refusal, succeeds
 
@@ -192,7 +193,7 @@ def test_the_saturation_check_reads_the_graphs_weights(graphs):
 def test_no_fp16_tensor_comes_near_overflow(run, graphs, sample):
     inputs = run.encoder.collate(run.encoder.encode(sample.split("test")))
     wild = inputs | {"audio": inputs["audio"] * 1e12}
-    half = half_graph(graphs.fp32(), activation_peaks(graphs.fp32(), [inputs]))
+    half = fp16_graph(graphs.fp32(), activation_peaks(graphs.fp32(), [inputs]))
     names = [name for node in half.graph.node for name in node.output]
     half.graph.output.extend(onnx.ValueInfoProto(name=name) for name in names if name != "score")
     halves = [

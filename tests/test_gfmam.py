@@ -5,7 +5,7 @@ import torch
 
 from msa_runtime import MsaError
 from msa_train.models.gfmam import GfmamSettings, GraphAttentionShift
-from msa_train.normalise import Track
+from msa_train.models.normalise import Track
 
 
 def leaky(x):

@@ -15,10 +15,10 @@ from hypothesis import strategies as st
 
 import layouts
 from msa_runtime import MsaError, read
-from msa_runtime.inspection import describe_data
-from msa_runtime.readers import arrays
-from msa_runtime.readers.npz import write_npz
-from msa_runtime.readers.unpickle import unpickle
+from msa_runtime.data import arrays
+from msa_runtime.data.readers.npz import write_npz
+from msa_runtime.data.readers.unpickle import unpickle
+from msa_runtime.present.inspection import describe_data
 
 FUZZ = settings(max_examples=int(os.environ.get("MSA_FUZZ_EXAMPLES", 150)))
 

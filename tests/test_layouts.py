@@ -8,9 +8,9 @@ import pytest
 import layouts
 from msa_runtime import MsaError, Predictor, read
 from msa_runtime.cli import main as msa_run
-from msa_runtime.pooling import pool_by_time, pool_evenly
-from msa_runtime.readers.word_pieces import per_word
-from msa_train.splits import training_splits
+from msa_runtime.data.pooling import pool_by_time, pool_evenly
+from msa_runtime.data.word_pieces import per_word
+from msa_train.data.splits import training_splits
 from support import succeeds
 
 

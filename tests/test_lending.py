@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from msa_runtime.encoding import Encoded
-from msa_runtime.readers.arrays import from_arrays
-from msa_train.fit import fit
-from msa_train.lending import Lender
+from msa_runtime.data.arrays import from_arrays
+from msa_runtime.data.encoding import Encoded
+from msa_train.data.lending import Lender
 from msa_train.scoring import score_run
+from msa_train.training.fit import fit
 from support import quick
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.stats import pearsonr
 from sklearn.metrics import accuracy_score, f1_score, mean_absolute_error
 
-from msa_runtime.metrics import sentiment_metrics, sentiment_of
+from msa_runtime.scoring.metrics import sentiment_metrics, sentiment_of
 
 # Quarters land on zero, and on the halves at which classes round.
 VALUES = st.integers(-16, 16).map(lambda quarters: quarters / 4)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from msa_runtime.cli import main as msa_run
-from msa_runtime.output import write_records
+from msa_runtime.present.tables import write_records
 from support import records, refusal, succeeds
 
 WORDS_ONLY = ["--without", "audio", "--without", "visual"]

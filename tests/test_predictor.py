@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from msa_runtime import MsaError, Predictor, read
-from msa_runtime.cores import usable_cores
-from msa_runtime.readers.arrays import from_arrays
+from msa_runtime.data.arrays import from_arrays
+from msa_runtime.engines.cores import usable_cores
 
 WORDS = ["the", "soup", "was", "magnificent"]
 AUDIO, VISUAL = (np.random.default_rng(width).normal(size=(4, width)) for width in (13, 11))

@@ -6,10 +6,10 @@ import torch
 
 from msa_export.export import export
 from msa_runtime import Predictor
-from msa_runtime.readers.arrays import from_arrays
-from msa_train.fit import fit
-from msa_train.normalise import Normaliser, describe_features
-from msa_train.probe import fit_probe
+from msa_runtime.data.arrays import from_arrays
+from msa_train.models.normalise import Normaliser, describe_features
+from msa_train.training.fit import fit
+from msa_train.training.probe import fit_probe
 from support import quick
 
 

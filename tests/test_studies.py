@@ -4,17 +4,17 @@ import numpy as np
 import pytest
 
 from msa_runtime import MsaError
-from msa_runtime.readers.npz import write_npz
-from msa_train.augment import augmented
+from msa_runtime.data.readers.npz import write_npz
 from msa_train.cli import main as msa_train
-from msa_train.distill import distill
-from msa_train.fit import fit
+from msa_train.data.augment import augmented
 from msa_train.models import settings_for
 from msa_train.run import Run
 from msa_train.scoring import score_run
 from msa_train.studies.grids import STUDIES
-from msa_train.studies.report import difference_intervals
 from msa_train.studies.runner import run_study
+from msa_train.studies.summary import difference_intervals
+from msa_train.training.distill import distill
+from msa_train.training.fit import fit
 from support import as_options, quick, succeeds
 
 

@@ -12,16 +12,16 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from msa_runtime import MsaError, Utterance, Utterances, read
-from msa_runtime.readers.npz import write_npz
-from msa_runtime.splits import with_splits
+from msa_runtime.data.readers.npz import write_npz
+from msa_runtime.data.splits import with_splits
 from msa_train.cli import main as msa_train
-from msa_train.fit import fit
-from msa_train.loop import Trainer, bucketed_batches
-from msa_train.normalise import describe_features
+from msa_train.data.splits import training_splits
+from msa_train.models.normalise import describe_features
 from msa_train.run import Run
 from msa_train.scoring import score_run
 from msa_train.settings import Settings
-from msa_train.splits import training_splits
+from msa_train.training.fit import fit
+from msa_train.training.loop import Trainer, bucketed_batches
 from support import as_options, quick, records, refusal, succeeds
 
 

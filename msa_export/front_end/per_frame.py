@@ -4,10 +4,10 @@ import onnx
 import torch
 from torch import nn
 
-from msa_export.int8_layers import Int8Linear
-from msa_export.lower import int8_graph
-from msa_export.rounding import column_steps
-from msa_export.trace import Skeleton
+from msa_export.graph.int8_layers import Int8Linear
+from msa_export.graph.lower import int8_graph
+from msa_export.graph.trace import Skeleton
+from msa_export.int8.rounding import column_steps
 
 _LEAST_WEIGHTS = 32_768
 

@@ -14,14 +14,14 @@ from msa_export.front_end.face import Face
 from msa_export.front_end.per_frame import per_frame_graph
 from msa_export.front_end.speech import Speech
 from msa_export.front_end.voice import Voice
-from msa_export.trace import trace_module
-from msa_runtime.cpu import open_session
+from msa_export.graph.trace import trace_module
+from msa_runtime.engines.session import open_session
 from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of, whole_file
-from msa_runtime.media.clips import OUR_SET
 from msa_runtime.media.decode import RATE
 from msa_runtime.media.front_end import CROP, DESCRIPTION, FrontEnd, Part, folder
-from msa_train.pretrained import load_checked
+from msa_runtime.media.request import OUR_SET
+from msa_train.backbones.pretrained import load_checked
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from msa_export.front_end.frames import Strided, as_linear, first_frames, neighbours
-from msa_export.tiles import Tiled
+from msa_export.graph.tiles import Tiled
 from msa_runtime.errors import MsaError
 from msa_train.layers import TransformerLayer
 

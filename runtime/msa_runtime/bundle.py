@@ -10,7 +10,6 @@ from msgspec import Meta, Struct
 
 from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of
-from msa_runtime.metrics import Metrics
 from msa_runtime.spec import InputSpec
 
 FORMAT_VERSION = 1
@@ -20,6 +19,7 @@ EXAMPLE = "example.npz"
 REFERENCE = "reference.json"
 LATEST = Path("bundles/latest")
 
+Metrics = dict[str, float | None]
 Precision = Literal["int8", "fp16", "fp32"]
 PRECISIONS: tuple[Precision, ...] = ("int8", "fp16", "fp32")
 # A plain name, so that a manifest cannot point outside its folder.
@@ -66,6 +66,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     graphs: Annotated[list[Graph], Meta(min_length=1)]
     files: dict[FileName, str]  # the SHA-256 of every other file
     provenance: dict[str, Any]
+
+    @property
+    def description(self) -> str:
+        return f"{self.model}, trained on synthetic data" if self.inputs.synthetic else self.model
 
 
 class _Versioned(Struct):

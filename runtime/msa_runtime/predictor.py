@@ -1,26 +1,27 @@
 """Scores from a bundle."""
 
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from msa_runtime import cuda
 from msa_runtime.bundle import TOKENIZER, Bundle, Graph
-from msa_runtime.cores import usable_cores
-from msa_runtime.cpu import CpuEngine
-from msa_runtime.encoding import Encoded, Encoder, length_batches
+from msa_runtime.data.arrays import KEYS, from_arrays
+from msa_runtime.data.encoding import Encoded, Encoder
+from msa_runtime.data.screening import check_feature_kinds, screen_features
+from msa_runtime.data.utterances import Floats, Utterances
+from msa_runtime.engines import cuda
+from msa_runtime.engines.cores import usable_cores
+from msa_runtime.engines.cpu import CpuEngine
 from msa_runtime.errors import MsaError, some_of
-from msa_runtime.readers.arrays import KEYS, from_arrays
-from msa_runtime.screening import screen_features
-from msa_runtime.utterances import Floats, Utterances
+from msa_runtime.scoring.batches import Engine, score_with
+from msa_runtime.scoring.explain import Explanation, explain
 
 log = logging.getLogger(__name__)
 
 DEVICES = ("auto", "cpu", "cuda")
-Engine = CpuEngine | cuda.BoundEngine
 # Utterances are encoded this many at a time, so that working memory does not grow with the input.
 _CHUNK = 8192
 
@@ -48,8 +49,7 @@ class Predictor:
         self.batch_size = batch_size or (cuda.BATCH_BUCKETS[-1] if self.device == "cuda" else None)
 
     def __str__(self) -> str:
-        synthetic = ", trained on synthetic data" * self.bundle.manifest.inputs.synthetic
-        return f"{self.bundle.folder} ({self.bundle.manifest.model}{synthetic}), {self.graph.file}, on {self.device}"
+        return f"{self.bundle.folder} ({self.bundle.manifest.description}), {self.graph.file}, on {self.device}"
 
     def predict(self, *, without: Collection[str] = (), allow_unfamiliar: bool = False, **arrays: Any) -> Floats:
         """One score for each utterance, in input order. The keywords are the keys of features.npz."""
@@ -62,9 +62,14 @@ class Predictor:
         """As `predict`, for what `msa_runtime.read` returns."""
         without = {without} if isinstance(without, str) else without
         spec = self.bundle.manifest.inputs
-        spec.check(utterances, without)
+        check_feature_kinds(utterances, spec, without)
         screen_features(utterances, spec, without, allow_unfamiliar)
         return self.score_unchecked(utterances, without)
+
+    def explain(self, utterances: Utterances, scores: Floats, without: Collection[str] = ()) -> Explanation:
+        """How far each word and modality moved the `scores` that `score` gave."""
+        used = [name for name in self.bundle.manifest.inputs.features if name not in without]
+        return explain(self.score_unchecked, utterances, scores, used)
 
     def score_unchecked(self, utterances: Utterances, without: Collection[str]) -> Floats:
         """For variants of utterances that `score` has already accepted."""
@@ -98,21 +103,3 @@ class Predictor:
                 log.warning("Using the CPU. %s", error)
         graph = self.bundle.graph(precision) if precision else self.bundle.graph("int8", "fp32", "fp16")
         return "cpu", graph, CpuEngine(self.bundle.checked_file(graph.file), self.threads)
-
-
-def score_with(
-    engine: Engine,
-    encoder: Encoder,
-    items: Sequence[Encoded],
-    without: Collection[str] = (),
-    batch_size: int | None = None,
-    length: int = 0,
-) -> Floats:
-    """Score in batches of like length, padded to at least `length`, and put the scores back in order."""
-    max_tokens = max(engine.batch_tokens, (batch_size or 0) * encoder.spec.text.token_limit // 8)
-    batches = length_batches([len(item.token_ids) for item in items], max_tokens, batch_size)
-    results = engine.run(batches, lambda batch: encoder.collate([items[index] for index in batch], without, length))
-    scores = np.empty(len(items), np.float32)
-    for batch, result in zip(batches, results, strict=True):
-        scores[batch] = result
-    return scores

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from msa_export.export import export
-from msa_train.fit import fit
+from msa_train.training.fit import fit
 from support import quick
 
 

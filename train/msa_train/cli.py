@@ -5,15 +5,15 @@ from typing import Any
 
 import click
 
-from msa_runtime import options
-from msa_runtime.command import Group
+from msa_runtime.cli import options
+from msa_runtime.cli.command import Group
+from msa_runtime.data.splits import for_evaluation
+from msa_runtime.data.utterances import MODALITIES
 from msa_runtime.errors import MsaError
-from msa_runtime.media.clips import Wanted
-from msa_runtime.output import format_for
-from msa_runtime.readers import read
-from msa_runtime.results import write_evaluation
-from msa_runtime.splits import for_evaluation
-from msa_runtime.utterances import MODALITIES
+from msa_runtime.load import read
+from msa_runtime.media.request import FeatureRequest
+from msa_runtime.present.evaluation import write_evaluation
+from msa_runtime.present.tables import format_for
 from msa_train.settings import PRESETS
 
 _training_options = options.together(
@@ -45,7 +45,7 @@ def _training_arguments(
         if not equals:
             raise MsaError(f"--set takes KEY=VALUE, such as epochs=5, not '{assignment}'.")
     return {
-        "data": [read(path, Wanted(modalities)) for path in (*files, *more_files)],
+        "data": [read(path, FeatureRequest(modalities)) for path in (*files, *more_files)],
         "overrides": overrides,
         **others,
     }
@@ -62,8 +62,8 @@ def main() -> None:
 @_training_options
 def fit_command(model: str, **given: Any) -> None:
     """Train a model, keeping the epoch that does best on validation data."""
-    from msa_train.fit import fit
     from msa_train.models import model_named
+    from msa_train.training.fit import fit
 
     fit(model, **_training_arguments(**given, modalities=model_named(model).modalities))
 
@@ -87,12 +87,14 @@ def eval_command(
     output: Path | None,
 ) -> None:
     """Compare a run's scores, in PyTorch, with a file's labels."""
-    from msa_train.hardware import torch_device
     from msa_train.run import Run
     from msa_train.scoring import score_run
+    from msa_train.training.hardware import torch_device
 
     form, run = format_for(form, output, [data]), Run.open(folder)
-    utterances = for_evaluation(read(data, Wanted.by(run.record.inputs, without)), split, run.record.split_method)
+    utterances = for_evaluation(
+        read(data, FeatureRequest.by(run.record.inputs, without)), split, run.record.split_method
+    )
     write_evaluation(utterances, score_run(run, utterances, without, torch_device(device)), worst, form, output)
 
 
@@ -113,7 +115,7 @@ def study_command(name: str, seeds: int, **given: Any) -> None:
 @_training_options
 def distill_command(teacher: Path, transfer: tuple[Path, ...], **given: Any) -> None:
     """Train a smaller model of the same family on a teacher's scores. --preset and --set describe the student."""
-    from msa_train.distill import distill
     from msa_train.run import Run
+    from msa_train.training.distill import distill
 
     distill(Run.open(teacher), transfer=[read(path) for path in transfer], **_training_arguments(**given))

@@ -10,13 +10,12 @@ from msgspec import Struct
 from safetensors import SafetensorError
 from safetensors.torch import load_file
 
-from msa_runtime.bundle import TOKENIZER
-from msa_runtime.encoding import Encoder
+from msa_runtime.bundle import TOKENIZER, Metrics
+from msa_runtime.data.encoding import Encoder
 from msa_runtime.errors import MsaError
 from msa_runtime.files import whole_file
-from msa_runtime.metrics import Metrics
 from msa_runtime.spec import InputSpec
-from msa_train.backbone import BackboneShape
+from msa_train.backbones.encoder import BackboneShape
 from msa_train.models import model_named
 from msa_train.models.base import SentimentModel
 from msa_train.settings import checked

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from msa_runtime.utterances import Floats
+from msa_runtime.data.utterances import Floats
 
 _BLANK, _SPACE = 0, "|"
 # On music or noise the model scatters unsure letters. Real speech averages above 0.9.

@@ -9,8 +9,8 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
+from msa_runtime.data.utterances import Floats
 from msa_runtime.errors import MsaError
-from msa_runtime.utterances import Floats
 
 RATE = 16_000
 _LONGEST_SIDE = 480  # of the pictures that faces are found in

@@ -6,11 +6,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from msa_runtime.data.pooling import pool_by_time
+from msa_runtime.data.utterances import Floats
 from msa_runtime.media import decode
-from msa_runtime.media.ahead import map_ahead
 from msa_runtime.media.front_end import CROP
-from msa_runtime.pooling import pool_by_time
-from msa_runtime.utterances import Floats
+from msa_runtime.media.parallel import map_in_order
 
 _INTERVAL = 0.4  # seconds between the pictures that are looked at
 _MARGIN = 1.15  # the detector's box cuts off the chin
@@ -18,17 +18,17 @@ _MARGIN = 1.15  # the detector's box cuts off the chin
 _SMALLEST_FACES = (0.25, 0.12)
 
 
-class Watcher:
+class FaceEncoder:
     def __init__(self, session: Any, width: int) -> None:
         self._session, self._width = session, width
         self._detectors: list[Any] = []  # idle ones; a detector is slow to load, and not safe to share
 
-    def watch(self, path: Path, word_times: Floats, jobs: int) -> Floats:
+    def rows(self, path: Path, word_times: Floats, jobs: int) -> Floats:
         # Only the intervals in which something is said are decoded to pictures.
         ends = (word_times // _INTERVAL).astype(int).tolist()
         starts = np.array(sorted({place for first, last in ends for place in range(first, last + 1)})) * _INTERVAL
         rows = np.full((len(starts), self._width), np.nan, np.float32)
-        for place, row in enumerate(map_ahead(self._row, decode.pictures(path, starts + _INTERVAL / 2), jobs)):
+        for place, row in enumerate(map_in_order(self._row, decode.pictures(path, starts + _INTERVAL / 2), jobs)):
             rows[place] = row
         return pool_by_time(rows, np.column_stack([starts, starts + _INTERVAL]), word_times)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from msa_runtime.media.speech import FRAME, FRAME_SECONDS, PAUSE, is_silent
-from msa_runtime.pooling import pool_ranges
-from msa_runtime.utterances import Floats
+from msa_runtime.data.pooling import pool_ranges
+from msa_runtime.data.utterances import Floats
+from msa_runtime.media.recognise import FRAME, FRAME_SECONDS, PAUSE, is_silent
 
 # All in frames.
 _LEAD, _TAIL = 2, 5  # by which a word's sound outlasts its letters

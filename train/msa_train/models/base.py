@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from msa_runtime.data.utterances import MODALITIES
 from msa_runtime.errors import MsaError
 from msa_runtime.spec import InputSpec
-from msa_runtime.utterances import MODALITIES
-from msa_train.backbone import Backbone, BackboneShape
-from msa_train.normalise import Normaliser, Track
+from msa_train.backbones.encoder import Backbone, BackboneShape
+from msa_train.models.normalise import Normaliser, Track
 from msa_train.settings import Settings
 
 SettingsT = TypeVar("SettingsT", bound=Settings)

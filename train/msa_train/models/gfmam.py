@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from msa_runtime.spec import InputSpec, Positive
-from msa_train.backbone import BackboneShape
+from msa_train.backbones.encoder import BackboneShape
 from msa_train.layers import MASKED, mlp
 from msa_train.models.base import Batch, SentimentModel, regression_head, require_divisor
-from msa_train.normalise import Track
+from msa_train.models.normalise import Track
 from msa_train.settings import Probability, Settings
 
 _SLOPE = 0.2  # of R, a LeakyReLU as in graph attention networks

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from msa_runtime.spec import InputSpec
-from msa_train.backbone import BackboneShape
+from msa_train.backbones.encoder import BackboneShape
 from msa_train.models.base import Batch, SentimentModel, regression_head
 from msa_train.settings import Amount, Probability, Settings
 

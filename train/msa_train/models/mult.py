@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from msa_runtime.spec import InputSpec, Positive
-from msa_train.backbone import BackboneShape
+from msa_train.backbones.encoder import BackboneShape
 from msa_train.layers import TransformerLayer, key_bias, masked_mean, mlp
 from msa_train.models.base import Batch, SentimentModel, regression_head, require_divisor
+from msa_train.models.normalise import Track
 from msa_train.models.track_encoder import TrackEncoder
-from msa_train.normalise import Track
 from msa_train.settings import Settings
 
 

@@ -3,7 +3,7 @@
 from torch import Tensor
 
 from msa_runtime.spec import InputSpec, Positive
-from msa_train.backbone import BackboneShape
+from msa_train.backbones.encoder import BackboneShape
 from msa_train.layers import masked_mean
 from msa_train.models.base import Batch, SentimentModel, regression_head, require_divisor
 from msa_train.models.track_encoder import TrackEncoder

@@ -9,11 +9,11 @@ from torch.func import functional_call
 from torch.nn import functional
 
 from msa_runtime.spec import InputSpec, Positive
-from msa_train.backbone import BackboneShape
+from msa_train.backbones.encoder import BackboneShape
 from msa_train.layers import Attention, TransformerLayer, key_bias, mlp
 from msa_train.models.base import Batch, SentimentModel, regression_head, require_divisor
+from msa_train.models.normalise import Track
 from msa_train.models.track_encoder import TrackEncoder
-from msa_train.normalise import Track
 from msa_train.settings import Amount, Settings, Share
 
 # Equations 4, 6 and 8: the donor below the low threshold, and the donor above the high one.

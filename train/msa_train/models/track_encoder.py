@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from msa_train.layers import TransformerLayer, key_bias, sinusoids
-from msa_train.normalise import Track
+from msa_train.models.normalise import Track
 
 
 class TrackEncoder(nn.Module):

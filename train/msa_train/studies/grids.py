@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
+from msa_runtime.data.utterances import MODALITIES, Utterances
 from msa_runtime.errors import MsaError
-from msa_runtime.utterances import MODALITIES, Utterances
 
 
 @dataclass(frozen=True)

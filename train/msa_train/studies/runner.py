@@ -10,18 +10,18 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from msa_runtime.data.splits import with_splits
+from msa_runtime.data.utterances import Floats, Utterances, combine
 from msa_runtime.errors import MsaError
 from msa_runtime.files import whole_file
-from msa_runtime.splits import with_splits
-from msa_runtime.utterances import Floats, Utterances, combine
-from msa_train.fit import fit
-from msa_train.hardware import torch_device
 from msa_train.models import model_named, settings_for
 from msa_train.run import Run
 from msa_train.scoring import kept_scores
 from msa_train.studies.grids import STUDIES, Row
-from msa_train.studies.report import write_report
+from msa_train.studies.summary import write_summary
 from msa_train.studies.tmmda_views import VIEWS
+from msa_train.training.fit import fit
+from msa_train.training.hardware import torch_device
 
 log = logging.getLogger(__name__)
 
@@ -62,7 +62,8 @@ def run_study(
 
     caption = (
         f"{held_out.source}, {study.split} split ({len(held_out)} utterances). "
-        f"Modalities: {', '.join(['text', *divided.widths])}. Preset `{preset}`, {seeds} seed{'s' * (seeds > 1)}"
+        f"Modalities: {', '.join(['text', *divided.widths])}. "
+        f"Preset `{preset}`, {seeds} {'seeds' if seeds > 1 else 'seed'}"
         f"{''.join(f', {key}={value}' for key, value in overrides.items())}. {study.note}"
     )
     if name in VIEWS:
@@ -72,7 +73,7 @@ def run_study(
             np.stack([_scores(run, row, held_out, device) for run in by_seed])
             for row, by_seed in zip(study.rows, runs, strict=True)
         ]
-        body = write_report(study, scores, labels, out / name)
+        body = write_summary(study, scores, labels, out / name)
     markdown = f"## {study.title}\n\n{caption.strip()}\n\n{body}\n"
     with whole_file(out / f"{name}.md") as draft:
         draft.write_text(markdown, encoding="utf-8")

@@ -8,14 +8,14 @@ import numpy as np
 import torch
 from matplotlib.figure import Figure
 
-from msa_runtime.encoding import length_batches
+from msa_runtime.data.batching import Batches
+from msa_runtime.data.utterances import Utterances
 from msa_runtime.files import whole_file
-from msa_runtime.output import markdown_table, write_records
-from msa_runtime.utterances import Utterances
+from msa_runtime.present.tables import markdown_table, write_records
+from msa_train.models.normalise import Track
 from msa_train.models.tmmda import Tmmda
-from msa_train.normalise import Track
 from msa_train.run import Run
-from msa_train.scoring import tensors
+from msa_train.scoring import TorchEngine, tensors
 
 _PASSES = 64
 _PLOTTED_TOKENS = 600
@@ -25,9 +25,9 @@ def _represented(run: Run, utterances: Utterances) -> Iterator[tuple[Tmmda, list
     model, items = run.trained_model(), run.encoder.encode(utterances)
     assert isinstance(model, Tmmda)
     torch.manual_seed(0)
-    for batch in length_batches([len(item) for item in items], max_tokens=768):
-        inputs = tensors(run.encoder.collate([items[index] for index in batch]))
-        yield model, batch, model.represent(model.prepare(inputs))[0]
+    batches = Batches(run.encoder, items, TorchEngine.batch_tokens)
+    for places, inputs in zip(batches.places, batches, strict=True):
+        yield model, places, model.represent(model.prepare(tensors(inputs)))[0]
 
 
 @torch.no_grad()

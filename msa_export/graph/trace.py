@@ -1,0 +1,110 @@
+"""Trace a model once, into a skeleton from which every precision is built.
+
+Linear layers, embedding tables, attention and tiled work are traced as placeholders in the "msa" domain. `lower.py`
+replaces each with the operators of one precision, so nothing depends on finding patterns in the exporter's output.
+"""
+
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import onnx
+import torch
+from torch import Tensor, nn
+from torch.fx.experimental.symbolic_shapes import statically_known_true
+
+from msa_export.graph.tiles import Tiled
+from msa_runtime.bundle import TensorSpec
+from msa_runtime.spec import InputSpec
+from msa_train.layers import Attend
+from msa_train.models.base import SentimentModel
+
+OPSET = 20  # ONNX Runtime 1.24 has CUDA kernels for all that we use at this opset
+IR_VERSION = 10
+DOMAIN = "msa"
+_PLACEHELD = (nn.Linear, nn.Embedding, Attend, Tiled)
+OUTPUT = TensorSpec("score", "float32", ["batch"])
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    graph: onnx.ModelProto
+    layers: dict[str, Any]  # the modules that the placeholders stand for, by name
+    bodies: dict[str, "Skeleton"]  # of the tiled ones among them
+
+
+def graph_inputs(spec: InputSpec) -> list[TensorSpec]:
+    tokens = [TensorSpec(name, "int64", ["batch", "sequence"]) for name in ("input_ids", "attention_mask")]
+    return tokens + [
+        TensorSpec(name, "float32", ["batch", "sequence", part.width]) for name, part in spec.features.items()
+    ]
+
+
+class _Placeholder(nn.Module):
+    def __init__(self, name: str, original: Any) -> None:
+        super().__init__()
+        self.name, self.kind = name, type(original).__name__
+        self.width = getattr(original, "out_features", None) or getattr(original, "embedding_dim", None)
+
+    def forward(self, first: Tensor, *optional: Tensor | None) -> Tensor:
+        others = [tensor for tensor in optional if tensor is not None]
+        tokens = first.shape if self.kind == "Embedding" else first.shape[:-1]
+        shape, attributes = (*tokens, self.width or first.shape[-1]), dict[str, Any](layer=self.name, rank=first.ndim)
+        if self.kind == "Attend":
+            attributes["square"] = statically_known_true(first.shape[1] == others[0].shape[1])
+        return torch.onnx.ops.symbolic(
+            f"{DOMAIN}::{self.kind}", (first, *others), attributes, dtype=torch.float32, shape=shape, version=1
+        )
+
+
+def trace(model: SentimentModel[Any], spec: InputSpec) -> Skeleton:
+    # An example axis of size 0 or 1 would be frozen into the graph.
+    sizes: dict[str | int, int] = {"batch": 3, "sequence": 7}
+    example = {
+        tensor.name: torch.ones(
+            [sizes.get(axis) or int(axis) for axis in tensor.shape], dtype=getattr(torch, tensor.dtype)
+        )
+        for tensor in graph_inputs(spec)
+    }
+    axes = {0: torch.export.Dim("batch"), 1: torch.export.Dim("sequence")}
+    return trace_module(
+        model, {"inputs": example}, {"inputs": dict.fromkeys(example, axes)}, list(example), [OUTPUT.name]
+    )
+
+
+def trace_module(
+    model: nn.Module, arguments: dict[str, Any], free_axes: dict[str, Any], inputs: list[str], outputs: list[str]
+) -> Skeleton:
+    layers: dict[str, Any] = {name: layer for name, layer in model.named_modules() if type(layer) in _PLACEHELD}
+    hollow = deepcopy(model, {id(layer): _Placeholder(name, layer) for name, layer in layers.items()}).eval()
+    with _quiet():
+        program = torch.onnx.export(
+            hollow,
+            kwargs=arguments,
+            dynamic_shapes=free_axes,
+            input_names=inputs,
+            output_names=outputs,
+            opset_version=OPSET,
+            dynamo=True,
+            verbose=False,
+        )
+    assert program is not None
+    bodies = {
+        name: trace_module(layer.body, layer.example, dict.fromkeys(layer.example), list(layer.example), ["result"])
+        for name, layer in layers.items()
+        if isinstance(layer, Tiled)
+    }
+    return Skeleton(program.model_proto, layers, bodies)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter warns about its own internals, and about packages that we do not use."""
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(), torch.no_grad():
+        warnings.simplefilter("ignore")
+        yield

@@ -1,0 +1,1 @@
+"""Choosing and rounding each layer's int8 form."""

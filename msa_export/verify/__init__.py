@@ -1,0 +1,1 @@
+"""Checking a graph, and the examples with which other runtimes check theirs."""

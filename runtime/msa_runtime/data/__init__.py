@@ -1,0 +1,1 @@
+"""Utterances, and all that is done to them before a graph sees them."""

@@ -1,0 +1,162 @@
+"""The keys of features.npz as utterances. `Predictor.predict` takes the same keys."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from msa_runtime.data.limits import MAX_UTTERANCES, MAX_WORDS, check_limit
+from msa_runtime.data.utterances import MODALITIES, Floats, Utterance, Utterances
+from msa_runtime.data.values import as_label, as_split, as_text, malformed, no_words_error
+from msa_runtime.errors import MsaError, some_of
+
+_NAMES = ("tokenizer", "audio_set", "visual_set")  # one string for the whole file
+KEYS = ("words", "text", "input_ids", "attention_mask", *MODALITIES, "id", "label", "split", "speaker", *_NAMES)
+ALIASES = {
+    **dict.fromkeys(("raw_text", "transcript", "sentence"), "text"),
+    **dict.fromkeys(("vision", "video"), "visual"),
+    **dict.fromkeys(("labels", "regression_labels"), "label"),
+    **{"acoustic": "audio", "ids": "id", "mode": "split", "splits": "split", "speaker_id": "speaker"},
+}
+
+
+class _Line(NamedTuple):
+    """An utterance's words or token ids, and where they stood in its padded row."""
+
+    content: list[Any]
+    places: slice | list[int]
+    padded_length: int
+
+
+def from_arrays(given: Mapping[str, Any], source: str) -> Utterances:
+    with malformed(source, "the keys of features.npz"):
+        arrays = _standard_keys(given)
+        key = next((key for key in ("words", "text", "input_ids") if key in arrays), None)
+        if key is None:
+            raise MsaError(
+                f"{source} has no 'words', 'text' or 'input_ids'; its keys are {some_of(list(given), 12) or 'none'}. "
+                "Add the words, one for each feature row."
+            )
+        if _is_single(arrays[key], key, source):
+            arrays = {name: value if name in _NAMES else [value] for name, value in arrays.items()}
+        check_limit(len(arrays[key]), MAX_UTTERANCES, "utterances", source)
+        lines = _token_lines(arrays, source) if key == "input_ids" else [_word_line(row, source) for row in arrays[key]]
+        names = {name: as_text(arrays[name]) for name in _NAMES if name in arrays}
+
+    def column(name: str, convert: Callable[[Any], Any]) -> list[Any]:
+        return _column(arrays[name], name, convert, len(lines), source) if name in arrays else [None] * len(lines)
+
+    ids = column("id", as_text) if "id" in arrays else [str(index) for index in range(len(lines))]
+    facts = zip(
+        ids, lines, column("label", as_label), column("split", as_split), column("speaker", as_text), strict=True
+    )
+    items = [
+        Utterance(name, line.content, {}, label, split, speaker or None) for name, line, label, split, speaker in facts
+    ]
+    widths: dict[str, int] = {}
+    for modality in MODALITIES:
+        if modality in arrays:
+            _add_rows(
+                items, lines, _column(arrays[modality], modality, None, len(lines), source), modality, widths, source
+            )
+    feature_sets = {name: names[f"{name}_set"] for name in widths if names.get(f"{name}_set")}
+    if key != "input_ids":
+        return Utterances(items, source, widths, feature_sets)
+    for item, line in zip(items, lines, strict=True):
+        item.words, item.token_ids = [], line.content
+    return Utterances(items, source, widths, feature_sets, names["tokenizer"])
+
+
+def _standard_keys(given: Mapping[str, Any]) -> dict[str, Any]:
+    arrays = {key: value for key, value in given.items() if key in KEYS}
+    for key, value in given.items():
+        # Beside raw_text, 'text' is vectors. And 'video' can be the videos' names.
+        if key == "raw_text" or (
+            key in ALIASES and ALIASES[key] not in arrays and not (key == "video" and _is_text(value))
+        ):
+            arrays[ALIASES[key]] = value
+    return arrays
+
+
+def _is_text(values: Any) -> bool:
+    return len(values) > 0 and isinstance(values[0], str | bytes)
+
+
+def _is_scalar(value: Any) -> bool:
+    return not isinstance(value, list | tuple) and np.ndim(value) == 0
+
+
+def _is_single(values: Any, key: str, source: str) -> bool:
+    """Whether this is one utterance, with the N axis left out."""
+    if _is_scalar(values):
+        return True
+    if key == "text" or not len(values) or not _is_scalar(next(iter(values))):
+        return False
+    if key == "words" and any(len(as_text(word).split()) > 1 for word in values):
+        raise MsaError(f"'words' in {source} holds sentences, not single words. Give sentences as 'text'.")
+    return True
+
+
+def _word_line(row: Any, source: str) -> _Line:
+    row = row.tolist() if isinstance(row, np.ndarray) else row
+    if not isinstance(row, list | tuple):
+        row = as_text(row).split()
+    elif row and not isinstance(row[0], str | bytes | None):
+        raise no_words_error(source)
+    check_limit(len(row), MAX_WORDS, "words in one utterance", source)
+    words = [word if type(word) is str else as_text(word) for word in row if word]
+    if all(row[: len(words)]):
+        return _Line(words, slice(len(words)), len(row))
+    return _Line(words, [place for place, word in enumerate(row) if word], len(row))
+
+
+def _token_lines(arrays: Mapping[str, Any], source: str) -> list[_Line]:
+    if lacking := [key for key in ("attention_mask", "tokenizer") if key not in arrays]:
+        raise MsaError(f"{source} has 'input_ids' without {' or '.join(map(repr, lacking))}. Add it, or give 'words'.")
+    lines = []
+    for token_ids, mask in zip(arrays["input_ids"], arrays["attention_mask"], strict=True):
+        if np.ndim(mask) != 1 or np.shape(mask) != np.shape(token_ids):
+            raise MsaError(f"'input_ids' and 'attention_mask' in {source} must both have the shape (N, T).")
+        places = np.flatnonzero(mask).tolist()
+        lines.append(_Line(np.asarray(token_ids, np.int64)[places].tolist(), places, len(mask)))
+    return lines
+
+
+def _column(values: Any, key: str, convert: Callable[[Any], Any] | None, count: int, source: str) -> list[Any]:
+    with malformed(f"'{key}' in {source}", "one entry for each utterance"):
+        if _is_scalar(values) or len(values) != count:
+            found = "a single value" if _is_scalar(values) else f"{len(values)} entries"
+            raise MsaError(f"'{key}' in {source} has {found} for {count} utterances; expected one entry for each.")
+        if convert is None:
+            return list(values)
+        return list(map(convert, values.tolist() if isinstance(values, np.ndarray) and values.ndim == 1 else values))
+
+
+def _add_rows(
+    items: list[Utterance], lines: list[_Line], entries: list[Any], modality: str, widths: dict[str, int], source: str
+) -> None:
+    with malformed(f"'{modality}' in {source}", "numbers, in the shape (N, T, D) or (N, D)"):
+        for item, line, entry in zip(items, lines, entries, strict=True):
+            if entry is None or (isinstance(entry, list) and not entry):
+                continue
+            rows = np.asarray(entry, np.float32)
+            rows = rows[None] if rows.ndim == 1 else rows
+            if rows.ndim != 2 or not rows.shape[1] or widths.setdefault(modality, rows.shape[1]) != rows.shape[1]:
+                raise MsaError(
+                    f"'{modality}' of utterance {item.id} in {source} has the shape {np.shape(entry)}; "
+                    "expected (T, D) or (D,), with the same D throughout."
+                )
+            if len(rows) in (1, len(line.content)):
+                item.features[modality] = rows
+            elif len(rows) >= line.padded_length and _is_padding(rows[line.padded_length :]):
+                item.features[modality] = rows[line.places]
+            else:
+                raise MsaError(
+                    f"'{modality}' of utterance {item.id} in {source} has {len(rows)} rows for "
+                    f"{len(line.content)} words. Give one row per word, padded on the right with zeros or NaN, "
+                    "or one row for the whole utterance."
+                )
+
+
+def _is_padding(rows: Floats) -> bool:
+    return not len(rows) or not np.any(np.isfinite(rows) & (rows != 0))

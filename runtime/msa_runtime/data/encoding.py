@@ -1,0 +1,120 @@
+"""From words and their feature rows to a graph's inputs. Training and scoring both use this code."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import cast
+
+import numpy as np
+from tokenizers import Tokenizer
+
+from msa_runtime.data.utterances import Arrays, Floats, Utterance, Utterances
+from msa_runtime.data.word_pieces import as_words
+from msa_runtime.errors import MsaError
+from msa_runtime.spec import InputSpec
+
+# Speech uses few words again and again, so the tokens of the first so many are kept, in about 5 MB.
+_REMEMBERED_WORDS, _REMEMBERED_LETTERS = 20_000, 24
+
+
+@dataclass(slots=True)
+class Encoded:
+    """An utterance's tokens. Feature rows are spread over them only when a batch is made, to spare memory."""
+
+    token_ids: Sequence[int]
+    pieces_per_word: Sequence[int] | None  # None where the rows are per token already
+    features: Mapping[str, Floats]
+
+    def __len__(self) -> int:
+        return len(self.token_ids)
+
+
+class Encoder:
+    def __init__(self, tokenizer_file: Path, spec: InputSpec) -> None:
+        self.spec = spec
+        self._remembered: dict[str, list[int]] = {}
+        try:
+            self._tokenizer = Tokenizer.from_file(str(tokenizer_file))
+        except Exception as error:  # the library raises nothing narrower
+            raise MsaError(f"{tokenizer_file} is missing or damaged ({error}). Restore it.") from error
+
+    def encode(self, utterances: Utterances, part: slice = slice(None)) -> list[Encoded]:
+        text, items = self.spec.text, utterances.items[part]
+        # The hub knows many models both with and without their publisher's name.
+        if utterances.tokenizer is not None and Path(utterances.tokenizer).name != Path(text.tokenizer).name:
+            items = as_words(utterances.with_items(items)).items
+        pieces = self._pieces(chain.from_iterable(item.words for item in items))
+        encoded = []
+        for item in items:
+            if item.token_ids is None:
+                word_pieces = [pieces[word] for word in item.words]
+                token_ids = [text.start_id, *chain.from_iterable(word_pieces), text.end_id]
+                encoded.append(Encoded(token_ids, list(map(len, word_pieces)), item.features))
+            else:
+                self._check_tokens(item, item.token_ids, utterances)
+                encoded.append(Encoded(item.token_ids, None, item.features))
+            if len(encoded[-1]) > text.token_limit:
+                raise MsaError(
+                    f"Utterance {item.id} in {utterances.source} has {len(encoded[-1])} tokens, but the backbone "
+                    f"reads at most {text.token_limit}. Cut it into shorter utterances."
+                )
+        return encoded
+
+    def collate(self, batch: Sequence[Encoded], without: Collection[str] = (), length: int = 0) -> Arrays:
+        """The graph's inputs, padded on the right to the longest utterance, or to `length` if that is more."""
+        shape = (len(batch), max(length, *map(len, batch)))
+        input_ids = np.full(shape, self.spec.text.pad_id, np.int64)
+        attention_mask = np.zeros(shape, np.int64)
+        for row, item in enumerate(batch):
+            input_ids[row, : len(item.token_ids)] = item.token_ids
+            attention_mask[row, : len(item.token_ids)] = 1
+        inputs: Arrays = {"input_ids": input_ids, "attention_mask": attention_mask}
+        for name, feature in self.spec.features.items():
+            inputs[name] = spread = np.full((*shape, feature.width), np.nan, np.float32)
+            if name in without:
+                continue
+            for row, item in enumerate(batch):
+                rows, count = item.features.get(name), len(item.token_ids)
+                if rows is None:
+                    continue
+                if item.pieces_per_word is None:
+                    spread[row, :count] = rows
+                elif len(rows) == 1:
+                    spread[row, 1 : count - 1] = rows
+                else:
+                    spread[row, 1 : count - 1] = rows.repeat(item.pieces_per_word, axis=0)
+        return inputs
+
+    def _pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
+        """Each distinct word's token ids. Words are tokenised alone, so once is enough for each."""
+        remembered, distinct = self._remembered, set(words)
+        pieces = {word: remembered[word] for word in distinct if word in remembered}
+        if len(pieces) < len(distinct):
+            new = self._tokenised(list(distinct - pieces.keys()))
+            short = (entry for entry in new.items() if len(entry[0]) <= _REMEMBERED_LETTERS)
+            remembered.update(islice(short, max(0, _REMEMBERED_WORDS - len(remembered))))
+            pieces |= new
+        return pieces
+
+    def _tokenised(self, distinct: list[str]) -> dict[str, list[int]]:
+        try:
+            "".join(distinct).encode()
+        except UnicodeEncodeError as error:
+            raise MsaError(
+                f"The text holds half a character ({error.object[error.start]!a}). Was an emoji cut in two?"
+            ) from error
+        encoding = self._tokenizer.encode(distinct, is_pretokenized=True, add_special_tokens=False)
+        pieces: dict[str, list[int]] = {word: [] for word in distinct}
+        for token_id, word_index in zip(encoding.ids, cast(list[int], encoding.word_ids), strict=True):
+            pieces[distinct[word_index]].append(token_id)
+        return pieces
+
+    def _check_tokens(self, item: Utterance, token_ids: Sequence[int], utterances: Utterances) -> None:
+        text = self.spec.text
+        framed = len(token_ids) > 1 and (token_ids[0], token_ids[-1]) == (text.start_id, text.end_id)
+        if not framed or min(token_ids) < 0 or max(token_ids) >= text.vocabulary_size:
+            raise MsaError(
+                f"The input_ids of {item.id} in {utterances.source} are not from {text.tokenizer}: they must start "
+                f"with {text.start_id}, end with {text.end_id}, and lie from 0 to {text.vocabulary_size - 1}."
+            )

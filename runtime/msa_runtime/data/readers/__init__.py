@@ -1,0 +1,48 @@
+"""Data files to utterances. docs/data.md describes each layout."""
+
+import sys
+from pathlib import Path
+
+from msa_runtime.data.limits import MAX_TEXT_BYTES, check_limit
+from msa_runtime.data.readers.npz import read_npz
+from msa_runtime.data.readers.pickled import read_misa_folder, read_pickle
+from msa_runtime.data.readers.tables.text import TEXT_SUFFIXES, read_text
+from msa_runtime.data.readers.toolkits.csd import read_csd_folder
+from msa_runtime.data.readers.toolkits.mmsa_raw import read_mmsa_raw
+from msa_runtime.data.utterances import Utterances
+from msa_runtime.errors import MsaError
+
+
+def read_stored(path: Path) -> Utterances:
+    """What a file or folder holds, as it stands. The recordings that a clip list names are not opened."""
+    if str(path) != "-" and not path.exists():
+        raise MsaError(f"{path} does not exist.")
+    suffix = path.suffix.lower()
+    if str(path) == "-":
+        return read_text(sys.stdin.buffer, "", "standard input")
+    if path.is_dir():
+        return _read_folder(path)
+    if suffix == ".npz":
+        return read_npz(path)
+    if suffix in (".pkl", ".pickle"):
+        return read_pickle(path)
+    if suffix in TEXT_SUFFIXES:
+        check_limit(path.stat().st_size, MAX_TEXT_BYTES, "bytes", str(path))
+        with path.open("rb") as file:
+            return read_text(file, suffix, str(path))
+    if suffix == ".csd":
+        raise MsaError(f"{path} holds one modality only. Name the folder with all the .csd files: {path.parent}")
+    raise MsaError(
+        f"Cannot tell what {path} holds. "
+        f"Expected .npz, .pkl, {', '.join(filter(None, TEXT_SUFFIXES))}, a recording or a folder."
+    )
+
+
+def _read_folder(folder: Path) -> Utterances:
+    if (folder / "train.pkl").exists():
+        return read_misa_folder(folder)
+    if (folder / "Raw").is_dir() and (folder / "label.csv").exists():
+        return read_mmsa_raw(folder)
+    if any(folder.glob("*.csd")):
+        return read_csd_folder(folder)
+    raise MsaError(f"{folder} has no train.pkl, .csd files, or label.csv beside Raw/. Name a file in it.")

@@ -1,0 +1,1 @@
+"""Transcripts and labels in rows: delimited text, JSON Lines and plain lines."""

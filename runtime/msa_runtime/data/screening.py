@@ -1,0 +1,119 @@
+"""Looking at features before they are scored: whether they are the right kind, and how many values are missing."""
+
+import logging
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from msa_runtime.data.utterances import MODALITIES, Floats, Utterances
+from msa_runtime.errors import MsaError
+from msa_runtime.spec import FeatureSpec, InputSpec
+
+log = logging.getLogger(__name__)
+
+_BLOCK = 256  # utterances looked at together
+# A new speaker or microphone moves a few columns by a few deviations. Another extractor moves many by far more.
+_FAR = 8.0
+_FAR_SHARE = 0.1
+# Too little or too much spread shows only over many utterances.
+_ENOUGH_FOR_SPREAD = 30
+
+
+def check_feature_kinds(utterances: Utterances, spec: InputSpec, without: Collection[str] = ()) -> None:
+    """Refuse utterances whose features are not the kind that the model was trained on."""
+    if unknown := sorted(set(without) - set(MODALITIES)):
+        raise MsaError(f"Cannot leave out {', '.join(unknown)}: the modalities are {' and '.join(MODALITIES)}.")
+    for name, expected in spec.features.items():
+        if name in without or not utterances:
+            continue
+        trained_on = f"{expected.width}" + (f" ({expected.feature_set})" if expected.feature_set else "")
+        found_set = utterances.feature_sets.get(name)
+        if name not in utterances.widths:
+            problem = f"has no {name}, but this model was trained on {name} features of width {trained_on}"
+        elif utterances.widths[name] != expected.width:
+            problem = f"has {utterances.widths[name]} {name} features, but this model was trained on {trained_on}"
+        elif found_set and expected.feature_set and found_set != expected.feature_set:
+            problem = f"has {name} features from {found_set}, but this model was trained on {expected.feature_set}"
+        else:
+            continue
+        raise MsaError(f"{utterances.source} {problem}. {_remedy(spec, name)}")
+
+
+def _remedy(spec: InputSpec, modality: str) -> str:
+    if spec.synthetic:
+        return (
+            "The model comes from the built-in synthetic sample, and cannot score real features. "
+            "Train one on your own file (make export MODEL=gfmam DATA=FILE), "
+            f"or try this one on the words alone with {' '.join(f'--without {name}' for name in spec.features)}."
+        )
+    return (
+        f"Give the features that it was trained on, leave {modality} out with --without {modality}, "
+        "or train on this data: make export MODEL=gfmam DATA=FILE"
+    )
+
+
+def screen_features(utterances: Utterances, spec: InputSpec, without: Collection[str], allow_unfamiliar: bool) -> None:
+    for name, feature in spec.features.items():
+        if name in without or name not in utterances.widths:
+            continue
+        if len(utterances) < _ENOUGH_FOR_SPREAD and _is_plainly_fine(utterances, name, feature):
+            continue
+        report_non_finite(utterances, name)
+        if not allow_unfamiliar and (cause := _unfamiliar(utterances, name, feature)):
+            raise MsaError(
+                f"The {name} features in {utterances.source} have the right width, but are not what this model was "
+                f"trained on: {cause}. Check the extractor and any scaling, leave them out with --without {name}, "
+                "or go on with --allow-unfamiliar."
+            )
+
+
+def _is_plainly_fine(utterances: Utterances, modality: str, feature: FeatureSpec) -> bool:
+    """Settles the usual small request in a few operations, without the full look."""
+    mean, std = feature.moments
+    reach = _FAR * std
+    tracks = (item.features[modality] for item in utterances.items if modality in item.features)
+    return feature.normalisation == "training" and all((abs(rows - mean) <= reach).all() for rows in tracks)
+
+
+def count_non_finite(utterances: Utterances, modality: str) -> int:
+    return sum(block.size - int(np.count_nonzero(np.isfinite(block))) for block in _blocks(utterances, modality))
+
+
+def report_non_finite(utterances: Utterances, modality: str) -> None:
+    if count := count_non_finite(utterances, modality):
+        log.warning(
+            "%s has %d %s values that are NaN or infinite; they count as missing", utterances.source, count, modality
+        )
+
+
+def _blocks(utterances: Utterances, modality: str) -> Iterator[Floats]:
+    for start in range(0, len(utterances), _BLOCK):
+        items = utterances.items[start : start + _BLOCK]
+        if rows := [item.features[modality] for item in items if modality in item.features]:
+            yield np.concatenate(rows)
+
+
+def _unfamiliar(utterances: Utterances, modality: str, feature: FeatureSpec) -> str | None:
+    sample = utterances.items[:: 1 + len(utterances) // _BLOCK]
+    per_utterance = [item.features[modality] for item in sample if modality in item.features]
+    if not per_utterance:
+        return None
+    if feature.normalisation == "utterance":
+        # The model normalises each utterance by itself, so any scale will do, but a lone row becomes all zeros.
+        lone = [
+            len(item.features[modality]) == 1 for item in sample if modality in item.features and len(item.words) > 1
+        ]
+        return "it needs one row per word, and these have one per utterance" if lone and all(lone) else None
+    mean, std = feature.moments
+    with np.errstate(all="ignore"):
+        deviations = (np.concatenate(per_utterance) - mean) / std
+    known = np.isfinite(deviations)
+    far = float((np.abs(deviations[known]) > _FAR).sum() / max(1, known.sum()))
+    if far > _FAR_SHARE:
+        return f"{far:.0%} of their values lie more than {_FAR:.0f} standard deviations from the training mean"
+    if len(per_utterance) >= _ENOUGH_FOR_SPREAD and known.any():
+        columns = np.where(known, deviations, np.nan)[:, known.any(0)].astype(np.float64)
+        spread, offset = np.median(np.nanstd(columns, 0)), np.median(np.abs(np.nanmean(columns, 0)))
+        if 0 < spread < 0.02 or offset > 3:
+            return f"a typical column is {offset:.1f} standard deviations off, with {spread:.2g} times the spread"
+    return None

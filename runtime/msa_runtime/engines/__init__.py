@@ -1,0 +1,1 @@
+"""Running a graph with ONNX Runtime, on CPU cores or on CUDA."""

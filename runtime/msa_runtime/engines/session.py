@@ -1,0 +1,34 @@
+"""Opening an ONNX Runtime session."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from msa_runtime.errors import MsaError
+
+
+def open_session(
+    graph: Path | bytes,
+    threads: int,
+    providers: Sequence[Any] = (),
+    profile: Path | None = None,
+    memory: Literal["heap", "arena", "planned"] = "arena",
+) -> Any:
+    import onnxruntime  # an extra; commands that only read files work without it
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    options.enable_cpu_mem_arena = memory != "heap"
+    options.enable_mem_pattern = memory == "planned"  # it keeps a plan for each input shape, so shapes must be few
+    # Workers spin between the operators of a run, which is fast, and not after it, which would burn a server's cores.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    if profile:
+        options.enable_profiling, options.profile_file_prefix = True, str(profile)
+    try:
+        return onnxruntime.InferenceSession(
+            graph, options, providers=[*providers, "CPUExecutionProvider"], enable_fallback=0
+        )
+    except Exception as error:  # its exceptions share no narrower base class
+        name = graph if isinstance(graph, Path) else "the graph"
+        raise MsaError(f"ONNX Runtime {onnxruntime.__version__} cannot load {name}: {error}") from error

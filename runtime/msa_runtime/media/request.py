@@ -1,0 +1,55 @@
+"""Naming recordings, and what is wanted from them. This much works without the `media` extra."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from msa_runtime.data.utterances import MODALITIES, Utterances
+from msa_runtime.errors import MsaError
+from msa_runtime.spec import FeatureSpec, InputSpec
+
+_SUFFIXES = "3gp aac aif aiff amr avi flac flv m4a m4v mkv mov mp3 mp4 mpeg mpg oga ogg ogv opus ts wav webm wma wmv"
+OPENFACE = "openface"
+OUR_SET = "msa:"  # how the names of our front end's feature sets begin
+
+
+def is_recording(path: str | Path) -> bool:
+    return Path(path).suffix.lower().lstrip(".") in _SUFFIXES.split()
+
+
+@dataclass(frozen=True)
+class FeatureRequest:
+    """The modalities to extract and, where there is a trained model, the features that it expects."""
+
+    modalities: Collection[str] = MODALITIES
+    expected: Mapping[str, FeatureSpec] = field(default_factory=dict)
+
+    @classmethod
+    def by(cls, spec: InputSpec, without: Collection[str] = ()) -> "FeatureRequest":
+        expected: dict[str, FeatureSpec] = {name: part for name, part in spec.features.items() if name not in without}
+        return cls(list(expected), expected)
+
+    @property
+    def feature_sets(self) -> dict[str, str | None]:
+        return {name: part.feature_set for name, part in self.expected.items()}
+
+    def declared_in(self, extracted: Utterances) -> Utterances:
+        """A recording with no picture has a missing face, and need not be declared so with --without."""
+        return replace(
+            extracted, widths={name: part.width for name, part in self.expected.items()} | dict(extracted.widths)
+        )
+
+    def check_available(self, source: str) -> None:
+        """Refuse before any decoding, if no recording can give what the model needs."""
+        foreign = [
+            name for name, made_by in self.feature_sets.items() if not (made_by or "").startswith((OUR_SET, OPENFACE))
+        ]
+        if foreign:
+            extractors = " and ".join(
+                f"{name} from {self.feature_sets[name] or 'another extractor'}" for name in foreign
+            )
+            raise MsaError(
+                f"This model was trained on {extractors}, which cannot be computed from {source}: "
+                "COVAREP needs MATLAB, and Facet is proprietary. Score the words alone with "
+                f"--without {' --without '.join(foreign)}, or train on recordings: make export DATA=clips.csv"
+            )

@@ -1,0 +1,1 @@
+"""Results for people and their programs: tables, the report and inspection."""

@@ -1,0 +1,1 @@
+"""From utterances to scores, and from scores to explanations, metrics and records."""

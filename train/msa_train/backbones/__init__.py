@@ -1,0 +1,1 @@
+"""The language model under every fusion model, and its pretrained weights."""

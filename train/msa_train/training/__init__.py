@@ -1,0 +1,1 @@
+"""The one loop, and what prepares a model for it."""

@@ -1,0 +1,76 @@
+"""Teaching a smaller model with a teacher's scores."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from msa_runtime.data.splits import with_splits
+from msa_runtime.data.utterances import Floats, Utterances, combine
+from msa_runtime.data.word_pieces import as_words
+from msa_train.data.augment import augmented
+from msa_train.data.splits import training_splits
+from msa_train.models import settings_for
+from msa_train.run import Run
+from msa_train.scoring import kept_scores
+from msa_train.training.fit import fit
+from msa_train.training.hardware import fastest_precision, torch_device
+
+log = logging.getLogger(__name__)
+
+# A teacher's scores are smooth, and there are many of them, so the student can follow them closely.
+_STUDENT = {"epochs": 3, "loss": "mse", "dropout": 0.0, "freeze_words": False, "batch_size": 64, "learning_rate": 3e-4}
+_COPIES = 8  # of the training data, where augmentation stands in for transfer text
+_TEACHER_SHARE = 0.5  # of the target, for an utterance that has a label
+
+
+def distill(
+    teacher: Run,
+    data: list[Utterances],
+    out: Path,
+    transfer: Sequence[Utterances] = (),
+    preset: str = "edge",
+    overrides: Mapping[str, Any] | None = None,
+    device: str = "auto",
+) -> Run:
+    """Labels in `transfer` are ignored. The student is chosen on the true labels of `data`'s validation split."""
+    model, overrides = teacher.record.model, {**_STUDENT, **(overrides or {})}
+    settings_for(model, preset, overrides)  # a mistake must show before the teacher's long pass
+    data, transfer = ([as_words(file) for file in files] for files in (data, transfer))
+    splits = training_splits(data)
+    extra = _unseen(combine(transfer), data) if transfer else augmented(splits.train, _COPIES, seed=0)
+
+    targets = (
+        _TEACHER_SHARE * _teacher_scores(teacher, splits.train, device) + (1 - _TEACHER_SHARE) * splits.train.labels()
+    )
+    lessons = [_labelled(splits.train, targets), _labelled(extra, _teacher_scores(teacher, extra, device))]
+    train = replace(combine(lessons), source=f"{splits.train.source} + {extra.source} (model-labelled)")
+    taught = replace(splits, train=train, label_scale=teacher.record.label_scale)
+    return fit(model, taught, out, preset, overrides, device)
+
+
+def _unseen(transfer: Utterances, data: list[Utterances]) -> Utterances:
+    """Transfer text less whatever the student will be validated or tested on."""
+    held_out = {item.text.lower() for file in data for item in with_splits(file)[0] if item.split != "train"}
+    kept = transfer.with_items(item for item in transfer if item.split != "test" and item.text.lower() not in held_out)
+    log.info(
+        "Transfer: %d utterances; %d are left out as validation or test data", len(kept), len(transfer) - len(kept)
+    )
+    return kept
+
+
+def _labelled(utterances: Utterances, targets: Floats) -> Utterances:
+    return utterances.with_items(
+        replace(item, label=target) for item, target in zip(utterances, targets.tolist(), strict=True)
+    )
+
+
+def _teacher_scores(teacher: Run, utterances: Utterances, device: str) -> Floats:
+    log.info("The teacher scores %d utterances from %s", len(utterances), utterances.source)
+    device = torch_device(device)
+    lacking = [name for name in teacher.record.inputs.features if name not in utterances.widths]
+    with torch.autocast(device, torch.bfloat16, enabled=fastest_precision(device == "cpu") == "bf16"):
+        return kept_scores(teacher, utterances, lacking, device)

@@ -1,0 +1,55 @@
+"""Wide features, such as a speech encoder's, reduced by ridge regression to what they say about the label.
+
+Gradients that come back through a language model are too noisy to find that direction in a thousand utterances, and
+fit the training speakers instead.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from msa_runtime.data.splits import groups_of
+from msa_runtime.data.utterances import Utterances
+from msa_train.models.normalise import Normaliser
+
+_FOLDS = 5
+_SPREAD = 2.5  # of a perfect prediction; it sets a good one well above `feature_noise`
+_PENALTIES = torch.logspace(3, -2, 11, dtype=torch.float64)  # in units of an utterance's mean squared length
+
+
+def fit_probe(normaliser: Normaliser, train: Utterances, modality: str) -> None:
+    """Predict the label and its strength from each utterance's mean row.
+
+    Outputs are not standardised again, so features that say little about other speakers stay small.
+    """
+    train = train.with_items(item for item in train if np.isfinite(item.features.get(modality, np.nan)).any())
+    means = torch.stack([_mean_row(normaliser, torch.tensor(item.features[modality])) for item in train]).double()
+    labels = torch.from_numpy(train.labels()).double()
+    targets = torch.stack([labels, labels.abs()], 1)
+    targets = (targets - targets.mean(0)) * _SPREAD / targets.std(0, correction=0).clamp(min=1e-6)
+    means -= means.mean(0)
+    penalties = _PENALTIES * means.square().sum(1).mean().clamp(min=1e-6)
+
+    folds = torch.zeros(len(train), dtype=torch.long)
+    for number, members in enumerate(groups_of(train.items, at_least=2)[1]):
+        folds[members] = number % _FOLDS
+    errors = torch.zeros(len(penalties), targets.shape[1])
+    for fold in folds.unique():
+        held = folds == fold
+        errors += (means[held] @ _ridge(means[~held], targets[~held], penalties) - targets[held]).square().sum(1)
+    weights = _ridge(means, targets, penalties)
+    normaliser.probe = torch.stack(
+        [weights[best, :, column] for column, best in enumerate(errors.argmin(0))], 1
+    ).float()
+
+
+def _mean_row(normaliser: Normaliser, rows: Tensor) -> Tensor:
+    values, present = normaliser.standardised(rows[None], torch.ones(1, len(rows), dtype=torch.bool))
+    return values[present].mean(0)
+
+
+def _ridge(inputs: Tensor, targets: Tensor, penalties: Tensor) -> Tensor:
+    """Weights for every penalty at once: (penalties, inputs, targets)."""
+    strengths, directions = torch.linalg.eigh(inputs.T @ inputs)
+    weights: Tensor = directions @ (directions.T @ inputs.T @ targets / (strengths + penalties[:, None])[..., None])
+    return weights

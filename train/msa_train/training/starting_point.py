@@ -1,0 +1,53 @@
+"""The backbone that training starts from: a published model's or an earlier run's, whole or cut down."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import torch
+
+from msa_runtime.bundle import TOKENIZER
+from msa_runtime.errors import MsaError
+from msa_train.backbones.pretrained import Pretrained, load_pretrained
+from msa_train.run import RECORD, Run
+from msa_train.settings import Settings
+
+
+def starting_point(settings: Settings) -> Pretrained:
+    folder = Path(settings.backbone)
+    is_run = (folder / RECORD).is_file()
+    start = _backbone_of(Run.open(folder)) if is_run else load_pretrained(settings.backbone, settings.lowercase)
+    start = _with_layers(start, settings.layers) if settings.layers else start
+    return _narrowed(start, settings.feed_forward) if settings.feed_forward else start
+
+
+def _backbone_of(run: Run) -> Pretrained:
+    model, record = run.trained_model(), run.record
+    if not model.reads_text:
+        raise MsaError(f"{run.folder} is a run of '{record.model}', which has no backbone. Name another.")
+    tokenizer = (run.folder / TOKENIZER).read_text(encoding="utf-8")
+    weights = model.backbone.state_dict()
+    return Pretrained(record.backbone, weights, record.inputs.text, tokenizer, record.backbone_licence)
+
+
+def _with_layers(start: Pretrained, count: int) -> Pretrained:
+    """Keep evenly spaced layers."""
+    if count > start.shape.layers:
+        raise MsaError(f"layers={count} is more than the backbone's {start.shape.layers}.")
+    weights = {name: value for name, value in start.weights.items() if not name.startswith("layers.")}
+    parts = [name.removeprefix("layers.0.") for name in start.weights if name.startswith("layers.0.")]
+    for index, kept in enumerate(torch.linspace(0, start.shape.layers - 1, count).round().int().tolist()):
+        weights |= {f"layers.{index}.{part}": start.weights[f"layers.{kept}.{part}"] for part in parts}
+    return replace(start, weights=weights, shape=msgspec.structs.replace(start.shape, layers=count))
+
+
+def _narrowed(start: Pretrained, width: int) -> Pretrained:
+    """Keep the feed-forward units with the largest weights in and out."""
+    weights, width = dict(start.weights), min(width, start.shape.feed_forward)
+    for index in range(start.shape.layers):
+        expand, bias, contract = (
+            f"layers.{index}.{part}" for part in ("expand.weight", "expand.bias", "contract.weight")
+        )
+        kept = (weights[expand].norm(dim=1) * weights[contract].norm(dim=0)).argsort(descending=True)[:width]
+        weights |= {expand: weights[expand][kept], bias: weights[bias][kept], contract: weights[contract][:, kept]}
+    return replace(start, weights=weights, shape=msgspec.structs.replace(start.shape, feed_forward=width))
