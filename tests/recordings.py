@@ -10,10 +10,13 @@ def samples_of(path):
     return np.concatenate(list(decode.sound(path)))
 
 
-def write_recording(path, samples=None, pictures=(), rate=16_000, layout="mono", codec="aac", rotation=0, fps=5):
+def write_recording(
+    path, samples=None, pictures=(), rate=16_000, layout="mono", codec="aac", rotation=0, fps=5, title=""
+):
     """`samples` are at 16 kHz."""
     options = {"movflags": "faststart"} if path.suffix in (".mp4", ".m4a") else {}
     with av.open(path, "w", options=options) as container:
+        container.metadata["title"] = title
         audio = container.add_stream(codec, rate, layout=layout) if samples is not None else None
         if len(pictures):
             video = container.add_stream("mpeg4", fps, bit_rate=2_000_000)

@@ -17,6 +17,8 @@ _LONGEST_SIDE = 480  # of the pictures that faces are found in
 _GAP = 0.2  # seconds; sound that starts later than this after its last packet is preceded by silence
 _LONGEST_GAP = 3600
 _SHORTFALL = 1.0  # seconds by which a track may fall short of its stated length
+# Tags are often not UTF-8. PyAV bears that by itself from version 19, which no longer has the argument.
+_LENIENT_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 Picture = NDArray[np.uint8]
 
@@ -27,7 +29,7 @@ def _opened(path: Path) -> Iterator[Any]:
     options = {"protocol_whitelist": "none"}
     with path.open("rb") as file:
         try:
-            with av.open(file, options=options, metadata_errors="replace") as container:
+            with av.open(file, options=options, **_LENIENT_METADATA) as container:
                 yield container
         except (av.FFmpegError, OSError) as error:
             raise MsaError(
@@ -73,7 +75,7 @@ def pictures(path: Path, times: Iterable[float]) -> Iterator[Picture]:
     """The upright RGB picture at each of these rising times, until the video ends."""
     with _opened(path) as container:
         stream, origin, wanted = _video(container), _origin(container), iter(times)
-        stream.thread_type = "AUTO"
+        stream.codec_context.thread_type = "AUTO"
         time = next(wanted, None)
         for frame in container.decode(stream):
             picture = None
