@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 
 from msa_runtime import MsaError
 from msa_runtime.media import decode
-from msa_runtime.media.extraction.extractor import _cuts_at_pauses, _passages
+from msa_runtime.media.extraction.extractor import _passages
 from msa_runtime.media.extraction.openface import openface_rows
-from msa_runtime.media.recognise import windows
+from msa_runtime.media.segment import cut_at_pauses, windows
 from msa_runtime.media.subtitles import Cue, read_cues
-from msa_runtime.media.voice import stretches
 from recordings import samples_of, write_recording
 
 TONE = 0.3 * np.sin(2 * np.pi * 440 * np.arange(48_000) / 16_000)
@@ -25,15 +24,16 @@ def test_long_sound_is_cut_at_its_pauses_and_nothing_is_lost():
     assert all(not window[-800:].any() for window in cut)
 
 
-def test_the_voice_is_heard_in_stretches_between_pauses():
+def test_a_run_of_words_ends_at_a_pause_or_before_it_lasts_too_long():
     spans = np.array([[0, 10], [20, 30], [80, 90], [100, 400], [410, 700], [705, 710]])
-    assert list(stretches(spans)) == [slice(0, 2), slice(2, 4), slice(4, 6)]
+    assert cut_at_pauses(spans, pause=45, longest=600) == [slice(0, 2), slice(2, 4), slice(4, 6)]
 
 
 @given(st.lists(st.floats(0, 1.2), min_size=1, max_size=150))
 def test_utterances_end_at_every_pause_and_are_never_too_long(gaps):
     ends = np.cumsum(np.add(gaps, 0.25))
-    edges = _cuts_at_pauses(np.column_stack([ends - 0.25, ends]))
+    runs = cut_at_pauses(np.column_stack([ends - 0.25, ends]), most_words=40)
+    edges = [runs[0].start, *(run.stop for run in runs)]
     assert (edges[0], edges[-1]) == (0, len(gaps))
     assert 0 < np.diff(edges).min() <= np.diff(edges).max() <= 40
     assert {place for place, gap in enumerate(gaps) if gap > 0.91} <= set(edges)
@@ -112,3 +112,9 @@ def test_a_playlist_in_disguise_cannot_read_another_file(tmp_path):
     (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile private.wav\n")
     with pytest.raises(MsaError, match="not a recording"):
         samples_of(tmp_path / "a.mp4")
+
+
+def test_metadata_that_is_not_utf_8_is_no_obstacle(tmp_path):
+    path = write_recording(tmp_path / "a.flac", TONE, codec="flac", title="caf?")
+    path.write_bytes(path.read_bytes().replace(b"caf?", "café".encode("latin-1")))
+    assert len(samples_of(path)) == len(TONE)

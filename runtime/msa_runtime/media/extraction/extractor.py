@@ -16,8 +16,8 @@ from msa_runtime.media import decode
 from msa_runtime.media.decode import RATE
 from msa_runtime.media.extraction.openface import openface_rows
 from msa_runtime.media.parallel import map_in_order
-from msa_runtime.media.recognise import PAUSE, windows
 from msa_runtime.media.request import FeatureRequest
+from msa_runtime.media.segment import cut_at_pauses, windows
 from msa_runtime.media.sessions import Sessions
 from msa_runtime.media.subtitles import Cue, read_cues, subtitles_beside
 
@@ -85,11 +85,11 @@ class Extractor:
         features = self._features(spoken, path, None)
         if "visual" in features and np.isnan(features["visual"]).all():
             log.warning("No face was found in %s", path)
-        edges = (
-            _cuts_at_pauses(spoken.times)
-            if cues is None
-            else np.cumsum([0, *(len(cue.words) for cue in cues)]).tolist()
-        )
+        if cues is None:
+            parts = cut_at_pauses(spoken.times, most_words=_MOST_WORDS)
+        else:
+            edges = np.cumsum([0, *(len(cue.words) for cue in cues)]).tolist()
+            parts = list(map(slice, edges, edges[1:]))
         items = [
             Utterance(
                 f"{path.stem}_{number}",
@@ -97,7 +97,7 @@ class Extractor:
                 {name: rows[part] for name, rows in features.items()},
                 times=spoken.times[part],
             )
-            for number, part in enumerate(map(slice, edges, edges[1:]), 1)
+            for number, part in enumerate(parts, 1)
         ]
         return self.described(Utterances(items, str(path), layout="recording"))
 
@@ -169,14 +169,3 @@ def _passages(blocks: Iterable[Floats], cues: Sequence[Cue]) -> Iterator[_Passag
             held.append(block)
             last += len(block)
         yield np.concatenate([np.empty(0, np.float32), *held])[start - first : stop - first], cue.start, cue.words
-
-
-def _cuts_at_pauses(times: Floats) -> list[int]:
-    """Where utterances begin, and the end. One that is still too long is cut at its longest pause near the middle."""
-    gaps = np.concatenate([[np.inf], times[1:, 0] - times[:-1, 1], [np.inf]])  # before each word
-    edges = np.flatnonzero(gaps >= PAUSE).tolist()
-    for place, _ in enumerate(edges):
-        while place + 1 < len(edges) and (length := edges[place + 1] - edges[place]) > _MOST_WORDS:
-            low = edges[place] + length // 4
-            edges.insert(place + 1, low + int(gaps[low : low + length // 2].argmax()))
-    return edges
