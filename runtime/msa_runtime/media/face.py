@@ -9,28 +9,24 @@ import numpy as np
 from msa_runtime.data.pooling import pool_by_time
 from msa_runtime.data.utterances import Floats
 from msa_runtime.media import decode
-from msa_runtime.media.front_end import CROP
 from msa_runtime.media.parallel import map_in_order
-
-_INTERVAL = 0.4  # seconds between the pictures that are looked at
-_MARGIN = 1.15  # the detector's box cuts off the chin
-# Shares of the picture's shorter side. A speaker's face is mostly large, and a search for large ones is far quicker.
-_SMALLEST_FACES = (0.25, 0.12)
+from msa_runtime.media.recipe import FaceRecipe
 
 
 class FaceEncoder:
-    def __init__(self, session: Any, width: int) -> None:
-        self._session, self._width = session, width
+    def __init__(self, session: Any, width: int, recipe: FaceRecipe) -> None:
+        self._session, self._width, self._recipe = session, width, recipe
         self._detectors: list[Any] = []  # idle ones; a detector is slow to load, and not safe to share
 
     def rows(self, path: Path, word_times: Floats, jobs: int) -> Floats:
+        interval = self._recipe.interval
         # Only the intervals in which something is said are decoded to pictures.
-        ends = (word_times // _INTERVAL).astype(int).tolist()
-        starts = np.array(sorted({place for first, last in ends for place in range(first, last + 1)})) * _INTERVAL
+        ends = (word_times // interval).astype(int).tolist()
+        starts = np.array(sorted({place for first, last in ends for place in range(first, last + 1)})) * interval
         rows = np.full((len(starts), self._width), np.nan, np.float32)
-        for place, row in enumerate(map_in_order(self._row, decode.pictures(path, starts + _INTERVAL / 2), jobs)):
+        for place, row in enumerate(map_in_order(self._row, decode.pictures(path, starts + interval / 2), jobs)):
             rows[place] = row
-        return pool_by_time(rows, np.column_stack([starts, starts + _INTERVAL]), word_times)
+        return pool_by_time(rows, np.column_stack([starts, starts + interval]), word_times)
 
     def _row(self, picture: decode.Picture) -> Any:
         try:
@@ -40,13 +36,13 @@ class FaceEncoder:
         grey = cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY)
         searches = (
             detector.detectMultiScale(grey, 1.2, 3, minSize=(round(share * min(grey.shape)),) * 2)
-            for share in _SMALLEST_FACES
+            for share in self._recipe.smallest_faces
         )
         boxes = next((found.tolist() for found in searches if len(found)), None)
         self._detectors.append(detector)
         if not boxes:
             return np.nan
         left, top, side, _ = max(boxes, key=lambda box: box[2])
-        crop = cv2.getRectSubPix(picture, (round(side * _MARGIN),) * 2, (left + side / 2, top + side / 2))
-        face = cv2.resize(crop, (CROP, CROP), interpolation=cv2.INTER_AREA)
+        crop = cv2.getRectSubPix(picture, (round(side * self._recipe.margin),) * 2, (left + side / 2, top + side / 2))
+        face = cv2.resize(crop, (self._recipe.crop,) * 2, interpolation=cv2.INTER_AREA)
         return self._session.run(None, {"face": face.astype(np.float32)})[0]

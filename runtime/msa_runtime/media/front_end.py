@@ -9,9 +9,10 @@ from msgspec import Struct
 from msa_runtime.bundle import FileName
 from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of
+from msa_runtime.media.recipe import FaceRecipe
 
 DESCRIPTION = "front-end.json"
-CROP = 112  # the side of the face graph's picture, in pixels
+CROP = FaceRecipe().crop  # the side of the face graph's picture, in pixels
 
 
 class UnpreparedError(MsaError):

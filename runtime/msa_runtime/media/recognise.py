@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ _OVERHANG = 80  # a frame looks this many samples past its end
 _WINDOW_SECONDS = (5, 12)
 _QUIET_FRAMES = 10
 _LEAD_IN = 5  # frames of silence, without which the model misses a word that the sound begins with
+_AUDIBLE = 0.01
 _SILENCE = 1e-4  # the peak below which there is nothing to hear; the model would amplify it into something
 
 
@@ -51,6 +53,8 @@ class Heard:
 
     words: list[str]
     times: Floats  # (words, 2)
+    unclear: list[tuple[float, float]]  # stretches of real sound that cannot be made out
+    matches: bool  # False if words were given that do not fit the sound
 
 
 class Recogniser:
@@ -65,7 +69,13 @@ class Recogniser:
         )
         found = ctc.recognise(heard, self._letters) if words is None else ctc.align(heard, self._letters, words)
         spans = np.array([(word.start, word.stop) for word in found], np.float32).reshape(-1, 2)
-        return Heard([word.text for word in found], (spans - _LEAD_IN).clip(0) * np.float32(FRAME_SECONDS))
+        times = (spans - _LEAD_IN).clip(0) * np.float32(FRAME_SECONDS)
+        is_unclear = not found and not is_silent(samples) and samples.std() > _AUDIBLE
+        matches = True
+        if words and not is_silent(samples):
+            recognised = "".join(word.text for word in ctc.recognise(heard, self._letters))
+            matches = SequenceMatcher(None, recognised, "".join(words).lower(), autojunk=False).ratio() > 0.4
+        return Heard([word.text for word in found], times, [(0.0, len(samples) / RATE)] if is_unclear else [], matches)
 
     def _log_probabilities(self, samples: Floats, is_led: bool) -> Floats:
         frames = len(samples) // FRAME

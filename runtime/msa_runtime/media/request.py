@@ -8,13 +8,20 @@ from msa_runtime.data.utterances import MODALITIES, Utterances
 from msa_runtime.errors import MsaError
 from msa_runtime.spec import FeatureSpec, InputSpec
 
-_SUFFIXES = "3gp aac aif aiff amr avi flac flv m4a m4v mkv mov mp3 mp4 mpeg mpg oga ogg ogv opus ts wav webm wma wmv"
+_SOUND_SUFFIXES = (
+    "3ga aac ac3 adts aif aifc aiff amr ape au awb bwf caf dts eac3 flac gsm m4a m4b m4r mka mp2 mp3 mpa oga ogg opus "
+    "ra rf64 snd sph spx tta voc w64 wav wave weba wma wv"
+)
+_VIDEO_SUFFIXES = (
+    "3g2 3gp 3gpp asf avi divx dv f4v flv m2t m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv qt rm rmvb ts vob webm wmv"
+)
+_SUFFIXES = frozenset(f"{_SOUND_SUFFIXES} {_VIDEO_SUFFIXES}".split())
 OPENFACE = "openface"
 OUR_SET = "msa:"  # how the names of our front end's feature sets begin
 
 
 def is_recording(path: str | Path) -> bool:
-    return Path(path).suffix.lower().lstrip(".") in _SUFFIXES.split()
+    return Path(path).suffix.lower().lstrip(".") in _SUFFIXES
 
 
 @dataclass(frozen=True)
