@@ -30,7 +30,7 @@ def read_what_can_be(path: Path, request: FeatureRequest, split: str, jobs: int)
     """The utterances, and a message for each clip that was left out."""
     if is_recording(path) and path.exists():
         request.check_available(str(path))
-        from msa_runtime.media.extractor import Extractor  # needs the media extra
+        from msa_runtime.media.extraction.extractor import Extractor  # needs the media extra
 
         return request.declared_in(Extractor.for_recording(path, request, jobs).recording(path)).split(split), []
     data = read_stored(path).split(split)
@@ -38,7 +38,7 @@ def read_what_can_be(path: Path, request: FeatureRequest, split: str, jobs: int)
     if not has_recordings or (not request.modalities and all(item.words for item in data)):
         return data, []
     request.check_available(str(path))
-    from msa_runtime.media.clip_list import extract_clips
+    from msa_runtime.media.extraction.clip_list import extract_clips
 
     extracted, bad_clips = extract_clips(replace(data, layout="clip list"), request, jobs)
     return request.declared_in(extracted), bad_clips
