@@ -66,7 +66,7 @@ def test_an_empty_file_has_no_utterances(name, content, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "text\nok\ncafé".encode("cp1252"), "Line 3 of .* is not UTF-8"),
+        ("a.csv", "text\n这部电影太好看了".encode("gbk"), "is not UTF-8"),
         ("a.csv", "text\nok".encode("utf-16-le"), "not UTF-8"),
         ("a.csv", "good,1\n", "no header with a 'text' column"),
         ("a.csv", "text,label\nwell, fine,1\n", "Line 2 .* has 3 cells, but its header has 2"),

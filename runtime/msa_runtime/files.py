@@ -1,10 +1,43 @@
-"""Writing files so that they appear whole or not at all, and telling files apart."""
+"""Reading text, writing files so that they appear whole or not at all, and telling files apart."""
 
 import hashlib
 import os
+import re
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from msa_runtime.errors import MsaError
+
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{6}")  # no Western word has so many accented letters in a row
+
+
+def read_text_file(path: Path) -> str:
+    return decoded(path.read_bytes(), str(path))
+
+
+def decoded(content: bytes, source: str) -> str:
+    """UTF-8, UTF-16 with its byte-order mark, or Windows-1252."""
+    if content.isascii() and b"\0" not in content:
+        return content.decode()  # which spares most commands the import
+
+    import ftfy
+
+    try:
+        text, encoding = ftfy.guess_bytes(content)
+    except UnicodeDecodeError as error:
+        raise _not_text(source) from error
+    if "\0" in text or (not encoding.startswith("utf") and _NOT_WESTERN.search(content)):
+        raise _not_text(source)
+    return text.removeprefix("\ufeff")
+
+
+def _not_text(source: str) -> MsaError:
+    return MsaError(
+        f"{source} is not UTF-8 text, nor Windows-1252, nor UTF-16 with a byte-order mark. "
+        "Save it as UTF-8 (in Excel, as 'CSV UTF-8')."
+    )
 
 
 @contextmanager
@@ -15,14 +48,31 @@ def whole_file(path: Path) -> Iterator[Path]:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.stem}.{os.getpid()}.draft{path.suffix}")
+    draft = path.with_name(f".draft-{secrets.token_hex(8)}{path.suffix}")
     try:
         yield draft
+        sync(draft)  # or a power cut could leave the new name on an empty file
         if path.exists():
             draft.chmod(path.stat().st_mode)
         draft.replace(path)
+        sync(path.parent)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):
+            error.filename = str(path)  # a full disk names no file, and the draft's name would mean nothing
+        raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of files, is on the disk."""
+    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder
+        return
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_WRONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def sha256_of(path: Path) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from msa_runtime.data.words import join_words
 from msa_runtime.errors import MsaError, some_of
 
 MODALITIES = ("audio", "visual")
@@ -35,7 +36,7 @@ class Utterance:
 
     @property
     def text(self) -> str:
-        return " ".join(self.words)
+        return join_words(self.words)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from msa_runtime.data.limits import MAX_TEXT_BYTES, check_limit
 from msa_runtime.data.readers.npz import read_npz
 from msa_runtime.data.readers.pickled import read_misa_folder, read_pickle
+from msa_runtime.data.readers.tables.columns import Columns
 from msa_runtime.data.readers.tables.text import TEXT_SUFFIXES, read_text
 from msa_runtime.data.readers.toolkits.csd import read_csd_folder
 from msa_runtime.data.readers.toolkits.mmsa_raw import read_mmsa_raw
@@ -13,7 +14,7 @@ from msa_runtime.data.utterances import Utterances
 from msa_runtime.errors import MsaError
 
 
-def read_stored(path: Path) -> Utterances:
+def read_stored(path: Path, columns: Columns | None = None) -> Utterances:
     """What a file or folder holds, as it stands. The recordings that a clip list names are not opened."""
     if str(path) != "-" and not path.exists():
         raise MsaError(f"{path} does not exist.")

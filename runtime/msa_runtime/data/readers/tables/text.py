@@ -11,6 +11,7 @@ from msa_runtime.data.readers.tables.delimited import has_header, table_records
 from msa_runtime.data.readers.tables.records import column_name, from_records
 from msa_runtime.data.utterances import Utterances
 from msa_runtime.errors import MsaError
+from msa_runtime.files import decoded as decoded
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".txt", "")
 
@@ -28,20 +29,6 @@ def read_text(file: IO[bytes], suffix: str, source: str) -> Utterances:
         return from_records(table_records(lines, source), source, "table")
     records = ((number, {"id": number, "text": line}) for number, line in enumerate(lines, 1) if line.strip())
     return from_records(records, source, "plain text")
-
-
-def decoded(content: bytes, source: str) -> str:
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise _not_utf8(source, content.count(b"\n", 0, error.start) + 1) from error
-    if "\0" in text:  # UTF-16 with no byte-order mark, or a binary file, can pass for UTF-8
-        raise _not_utf8(source, text.count("\n", 0, text.index("\0")) + 1)
-    return text
-
-
-def _not_utf8(source: str, line: int) -> MsaError:
-    return MsaError(f"Line {line} of {source} is not UTF-8 text. Save the file as UTF-8 (in Excel, as 'CSV UTF-8').")
 
 
 def _json_records(lines: Iterable[str], source: str) -> Iterator[tuple[int, dict[str, Any]]]:
