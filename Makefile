@@ -14,7 +14,7 @@ BIN := .venv/bin
 EXTRA := $(if $(DEVICE),$(if $(filter cuda,$(DEVICE)),gpu,cpu),$(if $(wildcard .venv/.ready-gpu),gpu,cpu))
 READY := .venv/.ready-$(EXTRA)
 
-.PHONY: export front-end reproduce test lint test-cpp test-web test-apps cpp web bench
+.PHONY: schema export front-end reproduce test lint test-cpp test-web test-apps cpp web bench
 
 # Values reach the shell through the environment, so a path may hold any character.
 export: $(READY)
@@ -28,6 +28,10 @@ reproduce: $(READY)
 	@test -n "$$DATA" || { echo "Name the data: make reproduce DATA=mosi.pkl" >&2; exit 2; }
 	@$(BIN)/msa-train study reproduce --data "$$DATA" --seeds $(SEEDS) --device "$${DEVICE:-auto}" \
 		--out "studies/$${NAME:-$$(basename "$$(dirname "$$DATA")")-$$(basename "$$DATA")}" $${BACKBONE:+--backbone "$$BACKBONE"}
+
+schema: $(READY)
+	$(BIN)/python -c 'import json, msa_runtime.bundle as b; print(json.dumps(b.manifest_schema(), indent=2))' \
+		> docs/manifest.schema.json
 
 test: lint
 	$(BIN)/pytest --ignore tests/apps
@@ -60,7 +64,7 @@ $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	rm -f .venv/.ready-*
 	$(BIN)/pip uninstall --quiet --yes onnxruntime onnxruntime-gpu 2>/dev/null
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[train,media,$(EXTRA),dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[train,media,tables,$(EXTRA),dev]"
 	touch $@
 
 # Optimum needs an older transformers than ours, so the peers have an environment of their own.

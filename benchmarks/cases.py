@@ -11,7 +11,7 @@ from benchmarks.processes import seconds_of
 from benchmarks.workloads import FIELD_LENGTH, TURNS, Workloads
 from msa_export.export import export
 from msa_runtime import Utterances, read
-from msa_runtime.data.readers.npz import write_npz
+from msa_runtime.data.readers.npz_writer import write_npz
 from msa_runtime.files import sha256_of
 from msa_train.run import CALIBRATION, WEIGHTS, Run
 

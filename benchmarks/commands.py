@@ -13,7 +13,7 @@ from benchmarks.cases import Case
 from benchmarks.processes import megabytes, msa_run, seconds_of
 from msa_runtime import Predictor, Utterances, read
 from msa_runtime.data.batching import Batches
-from msa_runtime.data.readers.npz import write_npz
+from msa_runtime.data.readers.npz_writer import write_npz
 from msa_runtime.engines.cpu import CpuEngine
 
 

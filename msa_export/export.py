@@ -19,7 +19,7 @@ from msa_export.verify.parity import FP32_BOUNDS, REDUCED_BOUNDS, Probes, Verdic
 from msa_export.verify.saturation import saturating_layers
 from msa_runtime.bundle import EXAMPLE, MANIFEST, PRECISIONS, REFERENCE, TOKENIZER, Bundle, Graph, Manifest, Precision
 from msa_runtime.data.readers import read_stored
-from msa_runtime.data.readers.npz import write_npz
+from msa_runtime.data.readers.npz_writer import write_npz
 from msa_runtime.data.utterances import Floats
 from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of

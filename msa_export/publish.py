@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msa_runtime.bundle import EXAMPLE, MANIFEST, REFERENCE, TOKENIZER
 from msa_runtime.errors import MsaError, some_of
+from msa_runtime.files import sync
 
 OPERATORS = "required_operators.config"
 _OURS = (MANIFEST, TOKENIZER, EXAMPLE, REFERENCE, OPERATORS, "model.*.onnx", "model.*.ort", ".DS_Store")
@@ -32,9 +33,12 @@ def replacing_bundle(out: Path) -> Iterator[Path]:
     try:
         draft.mkdir()
         yield draft
+        for path in (*draft.iterdir(), draft):
+            sync(path)
         if out.exists():
             out.rename(previous)
         draft.rename(out)
+        sync(out.parent)
     finally:
         if previous.exists() and not out.exists():
             previous.rename(out)

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from msa_export.export import export
 from msa_runtime import Predictor, read
-from msa_runtime.data.readers.npz import write_npz
+from msa_runtime.data.readers.npz_writer import write_npz
 from msa_train.data.sample import synthetic_sample
 from msa_train.training.fit import fit
 from support import quick, save_tiny_backbone

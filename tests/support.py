@@ -7,6 +7,8 @@ from tokenizers import ByteLevelBPETokenizer
 
 from msa_train.data.sample import synthetic_sample
 
+WORDS_ONLY = ["--without", "audio", "--without", "visual"]
+
 
 def save_tiny_backbone(family, folder):
     sentences = [item.text for item in synthetic_sample()]

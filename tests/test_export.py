@@ -1,7 +1,9 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
+import jsonschema
 import numpy as np
 import onnx
 import onnxruntime
@@ -19,7 +21,7 @@ from msa_export.int8.rounding import can_saturate, column_steps, round_weights
 from msa_export.precisions import Graphs
 from msa_export.verify.saturation import saturating_layers
 from msa_runtime import MsaError, Predictor, read
-from msa_runtime.bundle import Bundle
+from msa_runtime.bundle import Bundle, manifest_schema
 from msa_runtime.engines.session import open_session
 from msa_train.layers import Attention
 from support import refusal, succeeds
@@ -210,3 +212,13 @@ def test_attention_with_no_mask_has_a_plain_graph():
     graph = plain_graph(trace_module(layer, inputs, dict.fromkeys(inputs), list(inputs), ["attended"]))
     (attended,) = open_session(graph.SerializeToString(), 1).run(None, {name: x.numpy() for name, x in inputs.items()})
     np.testing.assert_allclose(attended, layer(**inputs), atol=1e-5)
+
+
+def test_the_published_schema_is_the_manifests(bundle):
+    schema = json.loads((Path(__file__).parents[1] / "docs/manifest.schema.json").read_text())
+    assert schema == manifest_schema(), "run: make schema"
+    manifest = json.loads((bundle / "manifest.json").read_text())
+    jsonschema.validate(manifest, schema)
+    manifest["graphs"][0]["file"] = "../elsewhere"
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate(manifest, schema)

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import layouts
 from msa_runtime import MsaError, read
 from msa_runtime.data import arrays
-from msa_runtime.data.readers.npz import write_npz
+from msa_runtime.data.readers.npz_writer import write_npz
 from msa_runtime.data.readers.unpickle import unpickle
 from msa_runtime.present.inspection import describe_data
 

@@ -44,7 +44,10 @@ def own_imports():
     """The runtime's __init__ only gathers the public names."""
     for module, path in MODULES.items():
         if module != "msa_runtime":
-            yield from ((module, imported) for imported in imports_of(path) if imported in MODULES)
+            imports = MODULES.keys() & imports_of(path)
+            if not module.startswith("msa_runtime"):
+                imports.discard("msa_runtime")
+            yield from ((module, imported) for imported in imports)
 
 
 def place_of(module):

@@ -10,9 +10,7 @@ import pytest
 
 from msa_runtime.cli import main as msa_run
 from msa_runtime.present.tables import write_records
-from support import records, refusal, succeeds
-
-WORDS_ONLY = ["--without", "audio", "--without", "visual"]
+from support import WORDS_ONLY, invoke, records, refusal, succeeds
 
 
 @pytest.fixture(autouse=True)
@@ -149,3 +147,43 @@ def test_text_stays_text_in_the_report(tmp_path):
     page = (tmp_path / "page.html").read_text(encoding="utf-8")
     assert all(part in page for part in ("&lt;script&gt;alert(1)", "$title", "&lt;i&gt;"))
     assert not any(part in page for part in ("<script", "<i>", "://"))
+
+
+@pytest.mark.parametrize("form", ["table", "csv", "jsonl"])
+def test_escape_codes_and_half_characters_are_written_out(form, tmp_path):
+    record = {"id": "a\x1b[2J\x9b\ud83d", "text": "good \x1b]0;title\x07"}
+    (path := tmp_path / os.fsdecode(b"caf\xe9.jsonl")).write_text(json.dumps(record))
+    shown = succeeds(msa_run, "predict", path, "--format", form, "--report", tmp_path / "page.html", *WORDS_ONLY).stdout
+    assert shown.replace("\n", "").isprintable()
+    assert json.loads(shown)["id"] == record["id"] if form == "jsonl" else r"a\x1b[2J\x9b\ud83d" in shown
+    assert r"caf\udce9.jsonl" in (tmp_path / "page.html").read_text(encoding="utf-8")
+    succeeds(msa_run, "inspect", path, "-o", tmp_path / "a.npz")
+    succeeds(msa_run, "inspect", tmp_path / "a.npz")
+
+
+def test_escape_codes_do_not_reach_the_terminal_through_a_message():
+    result = invoke(msa_run, "eval", "-", *WORDS_ONLY, stdin='{"id": "a\\u001b]0;x\\u0007", "text": "good"}')
+    assert r"a\x1b]0;x\x07" in result.stderr
+
+
+def test_no_output_destroys_an_input_or_another_output(sample_file, bundle, tmp_path):
+    (tmp_path / "Raw").mkdir()
+    for name in ("label.csv", "call.wav", "call.srt"):
+        (tmp_path / name).write_text("video_id,clip_id,text\nv,1,good\n")
+    for source, option, output in [
+        (tmp_path, "-o", tmp_path / "label.csv"),
+        (tmp_path / "call.wav", "--report", tmp_path / "call.srt"),
+        (tmp_path / "label.csv", "--report", tmp_path / "call.wav"),
+        (sample_file, "--report", bundle / "manifest.json"),
+    ]:
+        assert "would destroy it" in refusal(msa_run, "predict", source, option, output, *WORDS_ONLY)
+    both = tmp_path / "both.txt"
+    assert "named for two results" in refusal(msa_run, "predict", sample_file, "-o", both, "--report", both)
+
+
+@pytest.mark.parametrize("name", ["scores.csv", "scores.jsonl", "scores.txt"])
+def test_an_earlier_result_among_the_inputs_is_replaced(name, tmp_path):
+    (tmp_path / "Raw").mkdir()
+    (tmp_path / "label.csv").write_text("video_id,clip_id,text\nv,1,good\n")
+    for _ in range(2):
+        succeeds(msa_run, "predict", tmp_path, "-o", tmp_path / name, "--report", tmp_path / "page.html", *WORDS_ONLY)

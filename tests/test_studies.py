@@ -1,10 +1,11 @@
 import csv
+from collections import Counter
 
 import numpy as np
 import pytest
 
 from msa_runtime import MsaError
-from msa_runtime.data.readers.npz import write_npz
+from msa_runtime.data.readers.npz_writer import write_npz
 from msa_train.cli import main as msa_train
 from msa_train.data.augment import augmented
 from msa_train.models import settings_for
@@ -60,20 +61,51 @@ def test_a_study_writes_its_results_and_resumes(small, backbone, tmp_path):
     assert "Epoch" not in again.stderr
 
 
-@pytest.mark.parametrize(
-    ("name", "expected"),
-    [
-        ("ablation", "w/o CME"),
-        ("robustness", "tmmda without audio and visual"),
-        ("inference", "expected_output"),
-        ("tsne", "tsne.png"),
-    ],
-)
-def test_studies_run(name, expected, small, backbone, tmp_path_factory):
-    out = tmp_path_factory.getbasetemp() / "studies"
-    assert expected in run_study(
-        name, [small], out, seeds=1, overrides=quick(backbone, parts=2) if name == "robustness" else quick(backbone)
-    )
+def study_rows(name, data, out, **overrides):
+    run_study(name, [data], out, seeds=1, overrides=overrides)
+    with (out / f"{name}.csv").open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def mae_of(run, utterances, without=()):
+    return np.abs(score_run(run, utterances, without) - utterances.labels()).mean()
+
+
+@pytest.fixture(scope="module")
+def shared_runs(tmp_path_factory):
+    return tmp_path_factory.mktemp("studies")
+
+
+def test_each_ablation_row_is_the_error_of_the_run_without_that_module(small, backbone, tmp_path):
+    maes = {row["row"]: float(row["mae"]) for row in study_rows("ablation", small, tmp_path, **quick(backbone))}
+    runs = [Run.open(folder) for folder in (tmp_path / "runs").iterdir()]
+    (lacking,) = [run for run in runs if not run.record.settings["cme"]]
+    assert len(set(maes.values())) == len(runs) == 6
+    assert maes["w/o CME"] == pytest.approx(mae_of(lacking, small.split("test")), abs=1e-4)
+
+
+def test_robustness_scores_one_run_with_modalities_missing_or_noisy(small, backbone, tmp_path):
+    rows = study_rows("robustness", small, tmp_path, **quick(backbone, parts=2))
+    maes, test = {row["row"]: float(row["mae"]) for row in rows}, small.split("test")
+    run = Run.open(next((tmp_path / "runs").glob("tmmda-*")))
+    assert maes["tmmda"] == pytest.approx(mae_of(run, test), abs=1e-4)
+    assert maes["tmmda without audio"] == pytest.approx(mae_of(run, test, ["audio"]), abs=1e-4)
+    assert len({maes[row] for row in ("tmmda", "tmmda without audio", "tmmda, noise of 3 sd")}) == 3
+
+
+def test_the_inference_study_measures_the_form_that_is_exported(small, backbone, shared_runs):
+    rows = {row["form"]: row for row in study_rows("inference", small, shared_runs, **quick(backbone))}
+    run = Run.open(next((shared_runs / "runs").iterdir()))
+    assert float(rows["expected_token"]["MAE"]) == pytest.approx(mae_of(run, small.split("valid")), abs=1e-3)
+    assert 0 < float(rows["expected_output"]["mean distance"]) < float(rows["one pass"]["mean distance"])
+
+
+def test_the_tsne_study_places_each_token_three_times(small, backbone, shared_runs):
+    kinds = Counter(row["kind"] for row in study_rows("tsne", small, shared_runs, **quick(backbone)))
+    run = Run.open(next((shared_runs / "runs").iterdir()))
+    tokens = sum(map(len, run.encoder.encode(small.split("valid"))))
+    assert kinds == dict.fromkeys(["text", "mixed", "generated"], min(tokens, 600))
+    assert (shared_runs / "tsne.png").stat().st_size > 1000
 
 
 def test_reproduce_says_when_the_features_are_not_the_papers(small, backbone, tmp_path):

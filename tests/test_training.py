@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file
 
 from msa_runtime import MsaError, Utterance, Utterances, read
-from msa_runtime.data.readers.npz import write_npz
+from msa_runtime.data.readers.npz_writer import write_npz
 from msa_runtime.data.splits import with_splits
 from msa_train.cli import main as msa_train
 from msa_train.data.splits import training_splits
@@ -21,7 +21,9 @@ from msa_train.run import Run
 from msa_train.scoring import score_run
 from msa_train.settings import Settings
 from msa_train.training.fit import fit
+from msa_train.training.hardware import new_accelerator
 from msa_train.training.loop import Trainer, bucketed_batches
+from msa_train.training.starting_point import starting_point
 from support import as_options, quick, records, refusal, succeeds
 
 
@@ -185,44 +187,31 @@ def test_several_files_train_together_and_gaps_count_as_missing(sample, backbone
     assert np.isfinite(score_run(run, sample)).all()
 
 
-@pytest.mark.parametrize("model", ["gfmam", "tmmda"])
-def test_two_processes_train_one_run(model, sample_file, backbone, tmp_path):
+def train_in_two_processes(model, data, out, settings):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    launcher = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--master-addr=127.0.0.1",
-        f"--master-port={port}",
-    ]
-    options = [
-        "--model",
-        model,
-        "--data",
-        sample_file,
-        "--out",
-        tmp_path / "run",
-        "--device",
-        "cpu",
-        *as_options(quick(backbone, epochs=3)),
-    ]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    options = ["--model", model, "--data", data, "--out", out, "--device", "cpu", *as_options(settings)]
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-
-    done = subprocess.run(
-        [*launcher, "-m", "msa_train", "fit", *options],
-        capture_output=True,
-        text=True,
-        timeout=300,
-        env=os.environ | loopback,
-    )
-
+    command = [*launcher, f"--master-port={port}", "-m", "msa_train", "fit", *options]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300, env=os.environ | loopback)
     assert done.returncode == 0, done.stderr
     assert "2 processes" in done.stderr
     assert done.stderr.count("Kept epoch") == 1
-    history = Run.open(tmp_path / "run").record.outcome.history
+    return Run.open(out)
+
+
+def test_two_processes_take_the_steps_that_one_would(sample, sample_file, backbone, tmp_path):
+    # With nothing drawn at random, the mean of two half batches' gradients is the whole batch's.
+    settings = quick(backbone, dropout=0, modality_dropout=0, feature_noise=0)
+    alone = fit("gfmam", [sample], tmp_path / "one", overrides=settings)
+    together = train_in_two_processes("gfmam", sample_file, tmp_path / "two", settings)
+    np.testing.assert_allclose(score_run(together, sample), score_run(alone, sample), atol=0.01)
+
+
+def test_two_processes_train_a_model_with_adversaries(sample_file, backbone, tmp_path):
+    history = train_in_two_processes("tmmda", sample_file, tmp_path, quick(backbone, epochs=3)).record.outcome.history
     assert history[-1].losses["task"] < history[0].losses["task"]
 
 
@@ -237,3 +226,44 @@ def test_an_epoch_takes_each_utterance_once_in_batches_within_the_size(lengths, 
     assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
     assert len(batches) == -(-len(lengths) // size)
     assert max(map(len, batches)) <= size
+
+
+def test_a_torn_checkpoint_gets_a_message(sample, backbone, tmp_path, monkeypatch):
+    settings = quick(backbone, epochs=2, train_share=0.1)
+    with monkeypatch.context() as patch, pytest.raises(NameError):
+        patch.delattr("msa_train.training.fit.Outcome")  # it stops just before the end
+        fit("text", [sample], tmp_path, overrides=settings)
+    content = (tmp_path / "checkpoint.pt").read_bytes()
+    for kept in (0, 100, len(content) // 2):
+        (tmp_path / "checkpoint.pt").write_bytes(content[:kept])
+        with pytest.raises(MsaError, match=r"checkpoint\.pt is cut off"):
+            fit("text", [sample], tmp_path, overrides=settings)
+
+
+def test_a_second_training_into_one_folder_is_refused(sample, backbone, tmp_path, monkeypatch):
+    settings, refusals = quick(backbone, train_share=0.1), []
+
+    def start_another(first_settings):
+        monkeypatch.undo()
+        with pytest.raises(MsaError, match="Another process is training") as refused:
+            fit("gfmam", [sample], tmp_path / "run", overrides=settings)
+        refusals.append(refused)
+        return starting_point(first_settings)
+
+    # The first has written nothing yet, so only its lock can tell.
+    monkeypatch.setattr("msa_train.training.fit.starting_point", start_another)
+    assert fit("text", [sample], tmp_path / "run", overrides=settings).record.model == "text"
+    assert len(refusals) == 1
+
+
+def test_a_loss_scaler_changes_no_step_of_either_optimiser(sample, backbone, tmp_path, monkeypatch):
+    def with_scaler(*arguments):
+        accelerator = new_accelerator(*arguments)
+        # Powers of two scale without rounding. This one grows at every update, so one update too many shows.
+        accelerator.scaler = torch.amp.GradScaler("cpu", init_scale=4.0, growth_interval=1)
+        return accelerator
+
+    settings = quick(backbone, train_share=0.25)
+    plain = fit("tmmda", [sample], tmp_path / "plain", overrides=settings)
+    monkeypatch.setattr("msa_train.training.fit.new_accelerator", with_scaler)
+    assert same_weights(plain, fit("tmmda", [sample], tmp_path / "scaled", overrides=settings))

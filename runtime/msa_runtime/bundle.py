@@ -23,7 +23,8 @@ Metrics = dict[str, float | None]
 Precision = Literal["int8", "fp16", "fp32"]
 PRECISIONS: tuple[Precision, ...] = ("int8", "fp16", "fp32")
 # A plain name, so that a manifest cannot point outside its folder.
-FileName = Annotated[str, Meta(pattern=r"\A\w[\w.-]*\Z")]
+# It is in the schema too, so it ends in a way that means the same to Python and to JavaScript.
+FileName = Annotated[str, Meta(pattern=r"^\w[\w.-]*(?![\s\S])")]
 
 
 class Parity(Struct, frozen=True):
@@ -128,3 +129,8 @@ class Bundle:
 
 def _damaged(folder: Path, cause: str) -> MsaError:
     return MsaError(f"The bundle {folder} is damaged ({cause}). Copy it again, or export it again.")
+
+
+def manifest_schema() -> dict[str, Any]:
+    """The manifest's JSON Schema, for other languages to test against. `make schema` writes it to docs/."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **msgspec.json.schema(Manifest)}

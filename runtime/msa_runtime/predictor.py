@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -27,7 +27,7 @@ _CHUNK = 8192
 
 
 class Predictor:
-    """Scores utterances with one graph of a bundle. One instance can be shared between threads."""
+    """Scores utterances with one graph of a bundle. One instance can be shared between threads, forked and pickled."""
 
     def __init__(
         self,
@@ -46,7 +46,19 @@ class Predictor:
         self.threads = threads or usable_cores()
         self.encoder = Encoder(self.bundle.checked_file(TOKENIZER), self.bundle.manifest.inputs)
         self.device, self.graph, self._engine = self._start(device, precision)
+        self._place, self._is_closed = self.bundle.folder.absolute(), False
         self.batch_size = batch_size or (cuda.BATCH_BUCKETS[-1] if self.device == "cuda" else None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the bundle's place, not its weights, and opens it again."""
+        options = {"device": self.device, "batch_size": self.batch_size, "threads": self.threads}
+        return _reopened, (self._place, self.graph, options)
 
     def __str__(self) -> str:
         return f"{self.bundle.folder} ({self.bundle.manifest.description}), {self.graph.file}, on {self.device}"
@@ -74,16 +86,35 @@ class Predictor:
     def score_unchecked(self, utterances: Utterances, without: Collection[str]) -> Floats:
         """For variants of utterances that `score` has already accepted."""
         scores = [
-            score_with(self._engine, self.encoder, chunk, without, self.batch_size)
+            score_with(self._open_engine(), self.encoder, chunk, without, self.batch_size)
             for chunk in self.encoded_chunks(utterances)
         ]
         return np.concatenate([np.empty(0, np.float32), *scores])
 
+    def warm_up(self) -> None:
+        """Load the graph now, for small calls and for large ones, so that no later call has to wait for it."""
+        text = self.bundle.manifest.inputs.text
+        item = Encoded([text.start_id, text.end_id], [], {})
+        for count in (1, 2 * self.threads):  # two batches for each thread make a large call
+            score_with(self._open_engine(), self.encoder, [item] * count, batch_size=1)
+
+    def close(self) -> None:
+        """Free the graph's memory and threads."""
+        self._is_closed = True
+        self._engine.close()
+
+    def _open_engine(self) -> Engine:
+        if self._is_closed:
+            raise MsaError("This Predictor has been closed. Open another.")
+        return self._engine
+
     def encoded_chunks(self, utterances: Utterances) -> Iterator[list[Encoded]]:
+        if len(utterances) > _CHUNK:
+            self.encoder.refuse_too_long(utterances)  # now, and not after all that comes before it has been scored
         for start in range(0, len(utterances), _CHUNK):
             yield self.encoder.encode(utterances, slice(start, start + _CHUNK))
 
-    def _start(self, device: str, precision: str | None) -> tuple[str, Graph, Engine]:
+    def _start(self, device: str, precision: str | None) -> tuple[str, Graph, CpuEngine | cuda.BoundEngine]:
         import onnxruntime
 
         cuda.refuse_both_packages(Path(onnxruntime.__file__).parents[1])
@@ -103,3 +134,10 @@ class Predictor:
                 log.warning("Using the CPU. %s", error)
         graph = self.bundle.graph(precision) if precision else self.bundle.graph("int8", "fp32", "fp16")
         return "cpu", graph, CpuEngine(self.bundle.checked_file(graph.file), self.threads)
+
+
+def _reopened(folder: Path, graph: Graph, options: dict[str, Any]) -> Predictor:
+    predictor = Predictor(folder, precision=graph.precision, **options)
+    if predictor.graph.sha256 != graph.sha256:
+        raise MsaError(f"The bundle {folder} has changed since this Predictor was pickled. Open it again.")
+    return predictor

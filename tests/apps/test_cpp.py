@@ -49,7 +49,8 @@ def test_every_bundle_replays_its_reference_vectors(way, app_bundles):
 
 
 @pytest.mark.parametrize("way", ["release", "sanitized"])
-def test_the_c_interface(way, app_bundles):
+def test_the_c_interface(way, app_bundles, monkeypatch):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")  # the library must set it
     done = run(way, "msa_c_interface_test", app_bundles["gfmam"])
     assert (done.returncode, done.stderr) == (0, "")
 

@@ -7,6 +7,7 @@ import click
 
 from msa_runtime.cli import options
 from msa_runtime.cli.command import Group
+from msa_runtime.cli.outputs import check_outputs
 from msa_runtime.data.splits import for_evaluation
 from msa_runtime.data.utterances import MODALITIES
 from msa_runtime.errors import MsaError
@@ -91,7 +92,8 @@ def eval_command(
     from msa_train.scoring import score_run
     from msa_train.training.hardware import torch_device
 
-    form, run = format_for(form, output, [data]), Run.open(folder)
+    form, run = format_for(form, output), Run.open(folder)
+    check_outputs([output], [data, folder])
     utterances = for_evaluation(
         read(data, FeatureRequest.by(run.record.inputs, without)), split, run.record.split_method
     )

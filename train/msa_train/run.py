@@ -1,5 +1,7 @@
 """A run: the folder that training leaves, and that evaluation and export read."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -97,3 +99,15 @@ class Run:
         except (SafetensorError, RuntimeError) as error:
             raise MsaError(f"{self.folder / WEIGHTS} is damaged ({error}). Restore it, or train again.") from error
         return model.eval()
+
+
+@contextmanager
+def saving_tensors(path: Path) -> Iterator[Path]:
+    """As `whole_file`, for PyTorch and safetensors, which report a full disk in errors of their own."""
+    try:
+        with whole_file(path) as draft:
+            yield draft
+    except (RuntimeError, SafetensorError) as error:
+        raise MsaError(
+            f"Cannot write {path}. Is the disk full? Free some space, and the same command resumes the run."
+        ) from error

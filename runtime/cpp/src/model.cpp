@@ -3,6 +3,7 @@
 #include <onnxruntime_cxx_api.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 #include <numeric>
 
@@ -59,6 +60,22 @@ std::vector<float> rows_per_token(const Tokens& tokens, const Features& given, c
   return spread;
 }
 
+// Left alone, ONNX Runtime stores a device id when it starts, and uploads events. A user's own choice stands.
+Ort::Env quiet_environment() {
+  static const bool turned_off = [] {
+    if (std::getenv("ORT_DISABLE_TELEMETRY")) return false;
+#ifdef _WIN32
+    _putenv_s("ORT_DISABLE_TELEMETRY", "1");
+#else
+    setenv("ORT_DISABLE_TELEMETRY", "1", 0);
+#endif
+    return true;
+  }();
+  Ort::Env environment{ORT_LOGGING_LEVEL_ERROR, "msa"};
+  if (turned_off) environment.DisableTelemetryEvents();  // the app may have started ONNX Runtime already
+  return environment;
+}
+
 Ort::Session open_session(const Ort::Env& environment, Bundle& bundle, int threads) {
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(threads);
@@ -100,7 +117,7 @@ struct Model::Parts {
   }
 
   Bundle bundle;
-  Ort::Env environment{ORT_LOGGING_LEVEL_ERROR, "msa"};
+  Ort::Env environment = quiet_environment();
   Ort::MemoryInfo memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
   Ort::Session session;
 };

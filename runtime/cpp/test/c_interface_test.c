@@ -19,6 +19,7 @@ int main(int count, char** arguments) {
   REFUSED(msa_open(NULL, NULL, 0, &model), "must not be NULL");
   REFUSED(msa_open(arguments[1], "int4", 0, &model), "no int4 graph");
   EXPECT(msa_open(arguments[1], NULL, 1, &model) == MSA_OK);
+  EXPECT(getenv("ORT_DISABLE_TELEMETRY") && !strcmp(getenv("ORT_DISABLE_TELEMETRY"), "1"));
 
   const size_t width = msa_feature_width(model, "audio");
   float* values = calloc(4 * width, sizeof(float));

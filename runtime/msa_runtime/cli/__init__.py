@@ -11,7 +11,8 @@ import click
 from msa_runtime.bundle import MANIFEST, Bundle
 from msa_runtime.cli import options
 from msa_runtime.cli.command import Group
-from msa_runtime.data.readers.npz import write_npz
+from msa_runtime.cli.outputs import check_outputs
+from msa_runtime.data.readers.npz_writer import write_npz
 from msa_runtime.data.splits import for_evaluation
 from msa_runtime.data.utterances import MODALITIES
 from msa_runtime.data.word_pieces import as_words
@@ -23,7 +24,7 @@ from msa_runtime.predictor import Predictor
 from msa_runtime.present.evaluation import write_evaluation
 from msa_runtime.present.inspection import describe_bundle, describe_data
 from msa_runtime.present.report import write_report
-from msa_runtime.present.tables import format_for, refuse_to_overwrite, write_records
+from msa_runtime.present.tables import format_for, write_records
 from msa_runtime.scoring.records import Record, Scored, prediction_columns, predictions
 
 log = logging.getLogger(__name__)
@@ -62,9 +63,8 @@ def predict(
     **engine: Any,
 ) -> None:
     """Score each utterance in INPUTS: data files, recordings, clip lists, or - for standard input."""
-    form = format_for(form, output, inputs)
-    refuse_to_overwrite(inputs, report)
-    predictor = _announced(Predictor(**engine))
+    form, predictor = format_for(form, output), _announced(Predictor(**engine))
+    check_outputs([output, report], [*inputs, predictor.bundle.folder])
     manifest, results = predictor.bundle.manifest, []
     for path in inputs:
         utterances = read(path, FeatureRequest.by(manifest.inputs, without), split, predictor.threads)
@@ -108,8 +108,8 @@ def evaluate(
     **engine: Any,
 ) -> None:
     """Compare the scores for a labelled file with its labels."""
-    form = format_for(form, output, [data])
-    predictor = _announced(Predictor(**engine))
+    form, predictor = format_for(form, output), _announced(Predictor(**engine))
+    check_outputs([output], [data, predictor.bundle.folder])
     manifest = predictor.bundle.manifest
     whole = read(data, FeatureRequest.by(manifest.inputs, without), jobs=predictor.threads)
     utterances = for_evaluation(whole, split, manifest.provenance.get("split_method", ""))
@@ -160,7 +160,7 @@ def profile(data: Path | None, trace: Path, seconds: float, **engine: Any) -> No
     """Time a bundle on this machine, with INPUT or the bundle's own example, and find its best settings."""
     from msa_runtime.cli import profiling  # kept out of predict's start-up
 
-    refuse_to_overwrite([data] if data else [], trace)
+    check_outputs([trace], [data] if data else [])
     for section in profiling.profile(_announced(Predictor(**engine)), data, trace, seconds, engine):
         click.echo(f"{section}\n")
 
@@ -173,4 +173,4 @@ def _announced(predictor: Predictor) -> Predictor:
 def _check_features_output(source: Path, output: Path) -> None:
     if (source / MANIFEST).exists() or output.suffix.lower() != ".npz":
         raise MsaError("-o writes a data file in the features.npz layout, so its name must end in .npz.")
-    refuse_to_overwrite([source], output)
+    check_outputs([output], [source])

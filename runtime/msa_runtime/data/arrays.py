@@ -83,7 +83,8 @@ def _is_text(values: Any) -> bool:
 
 
 def _is_scalar(value: Any) -> bool:
-    return not isinstance(value, list | tuple) and np.ndim(value) == 0
+    # NumPy would copy a string many times over to find that it has no axes.
+    return isinstance(value, str | bytes) or (not isinstance(value, list | tuple) and np.ndim(value) == 0)
 
 
 def _is_single(values: Any, key: str, source: str) -> bool:

@@ -9,6 +9,7 @@ from typing import cast
 import numpy as np
 from tokenizers import Tokenizer
 
+from msa_runtime.data.limits import MAX_CHARACTERS, check_limit
 from msa_runtime.data.utterances import Arrays, Floats, Utterance, Utterances
 from msa_runtime.data.word_pieces import as_words
 from msa_runtime.errors import MsaError
@@ -16,6 +17,7 @@ from msa_runtime.spec import InputSpec
 
 # Speech uses few words again and again, so the tokens of the first so many are kept, in about 5 MB.
 _REMEMBERED_WORDS, _REMEMBERED_LETTERS = 20_000, 24
+_CHARACTERS_AT_ONCE = 2**20
 
 
 @dataclass(slots=True)
@@ -44,6 +46,8 @@ class Encoder:
         # The hub knows many models both with and without their publisher's name.
         if utterances.tokenizer is not None and Path(utterances.tokenizer).name != Path(text.tokenizer).name:
             items = as_words(utterances.with_items(items)).items
+        for item in items:
+            _check_size(item, utterances.source)
         pieces = self._pieces(chain.from_iterable(item.words for item in items))
         encoded = []
         for item in items:
@@ -60,6 +64,15 @@ class Encoder:
                     f"reads at most {text.token_limit}. Cut it into shorter utterances."
                 )
         return encoded
+
+    def refuse_too_long(self, utterances: Utterances) -> None:
+        """Only the few utterances with more bytes than the limit can have too many tokens, so this is quick."""
+        room = self.spec.text.token_limit - 3  # for the start and end tokens, and a first word's leading space
+        suspects = [
+            item for item in utterances if len(item.token_ids or " ".join(item.words).encode(errors="replace")) > room
+        ]
+        for item in suspects:
+            self.encode(utterances.with_items([item]))
 
     def collate(self, batch: Sequence[Encoded], without: Collection[str] = (), length: int = 0) -> Arrays:
         """The graph's inputs, padded on the right to the longest utterance, or to `length` if that is more."""
@@ -104,10 +117,14 @@ class Encoder:
             raise MsaError(
                 f"The text holds half a character ({error.object[error.start]!a}). Was an emoji cut in two?"
             ) from error
-        encoding = self._tokenizer.encode(distinct, is_pretokenized=True, add_special_tokens=False)
         pieces: dict[str, list[int]] = {word: [] for word in distinct}
-        for token_id, word_index in zip(encoding.ids, cast(list[int], encoding.word_ids), strict=True):
-            pieces[distinct[word_index]].append(token_id)
+        # The tokenizer takes about a hundred bytes for each character that it is given at once.
+        at_once = max(1, _CHARACTERS_AT_ONCE // max(1, *map(len, distinct)))
+        for start in range(0, len(distinct), at_once):
+            words = distinct[start : start + at_once]
+            encoding = self._tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
+            for token_id, word_index in zip(encoding.ids, cast(list[int], encoding.word_ids), strict=True):
+                pieces[words[word_index]].append(token_id)
         return pieces
 
     def _check_tokens(self, item: Utterance, token_ids: Sequence[int], utterances: Utterances) -> None:
@@ -118,3 +135,8 @@ class Encoder:
                 f"The input_ids of {item.id} in {utterances.source} are not from {text.tokenizer}: they must start "
                 f"with {text.start_id}, end with {text.end_id}, and lie from 0 to {text.vocabulary_size - 1}."
             )
+
+
+def _check_size(item: Utterance, source: str) -> None:
+    if (characters := sum(map(len, item.words))) > MAX_CHARACTERS:
+        check_limit(characters, MAX_CHARACTERS, "characters", f"Utterance {item.id} in {source}")

@@ -9,6 +9,7 @@ MAX_BYTES = 32 * 2**30  # of one binary file, unpacked
 MAX_TEXT_BYTES = 2**30
 MAX_UTTERANCES = 5_000_000
 MAX_WORDS = 10_000  # in an utterance, padding included
+MAX_CHARACTERS = 131_072  # in an utterance
 MAX_AXIS = 50_000_000  # the length of any axis of an array
 
 

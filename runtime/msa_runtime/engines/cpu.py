@@ -7,6 +7,7 @@ from typing import Any
 
 from msa_runtime.data.batching import Batches
 from msa_runtime.data.utterances import Floats
+from msa_runtime.engines.forking import abandon, restart_after_fork
 from msa_runtime.engines.session import open_session
 from msa_runtime.errors import MsaError
 
@@ -23,6 +24,18 @@ class CpuEngine:
         self._sessions: dict[int, Any] = {}
         self._opening = threading.Lock()
         self._workers = ThreadPoolExecutor(threads, "msa")
+        restart_after_fork(self)
+
+    def restart_in_child(self) -> None:
+        self._opening = threading.Lock()
+        self._workers = ThreadPoolExecutor(self._threads, "msa")
+        # A session with one thread has none of its own, so it still works, and shares its weights with the parent.
+        if self._threads > 1 and self._threads in self._sessions:
+            abandon(self._sessions.pop(self._threads))
+
+    def close(self) -> None:
+        self._workers.shutdown()
+        self._sessions.clear()
 
     def run(self, batches: Batches) -> list[Floats]:
         dealt = self._threads > 1 and len(batches) >= 2 * self._threads

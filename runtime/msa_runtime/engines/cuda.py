@@ -11,6 +11,7 @@ import numpy as np
 
 from msa_runtime.data.batching import Batches
 from msa_runtime.data.utterances import Arrays, Floats
+from msa_runtime.engines.forking import abandon, restart_after_fork
 from msa_runtime.engines.session import open_session
 from msa_runtime.errors import MsaError
 
@@ -107,8 +108,21 @@ class BoundEngine:
         self._bindings: dict[tuple[int, int], _Binding] = {}
         # ONNX Runtime's CUDA graphs are not safe across threads, so one thread does all the runs.
         self._worker = ThreadPoolExecutor(1, "msa-cuda")
+        self._is_forked = False
+        restart_after_fork(self)
+
+    def restart_in_child(self) -> None:
+        self._is_forked = True
+        abandon((self._session, dict(self._bindings)))
+
+    def close(self) -> None:
+        self._worker.shutdown()
+        self._bindings.clear()
+        self._session = None
 
     def run(self, batches: Batches) -> list[Floats]:
+        if self._is_forked:
+            raise MsaError("CUDA does not survive a fork. Start the process with 'spawn', or fork before opening it.")
         # The caller's thread prepares the next batch while the device works on this one.
         return list(self._worker.map(self._score, batches))
 

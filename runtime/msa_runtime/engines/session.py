@@ -1,10 +1,20 @@
 """Opening an ONNX Runtime session."""
 
+import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from msa_runtime.errors import MsaError
+
+
+def turn_off_telemetry() -> None:
+    """Left alone, ONNX Runtime stores a device id on import, and uploads events. A user's own choice stands."""
+    if "ORT_DISABLE_TELEMETRY" not in os.environ:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        if started := sys.modules.get("onnxruntime"):  # too late for the variable
+            started.disable_telemetry_events()
 
 
 def open_session(

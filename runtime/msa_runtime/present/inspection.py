@@ -8,7 +8,7 @@ from msa_runtime.bundle import Bundle
 from msa_runtime.data.screening import count_non_finite
 from msa_runtime.data.utterances import SPLITS, Utterances
 from msa_runtime.errors import some_of
-from msa_runtime.present.tables import printable, table
+from msa_runtime.present.tables import on_one_line, table
 
 _BAR = 40
 
@@ -83,7 +83,7 @@ def describe_graphs(bundle: Bundle) -> str:
 
 def _facts(facts: dict[str, str]) -> str:
     width = max(map(len, facts))
-    return "\n".join(printable(f"{name:<{width}}  {value}") for name, value in facts.items())
+    return "\n".join(on_one_line(f"{name:<{width}}  {value}") for name, value in facts.items())
 
 
 def _histogram(labels: np.typing.NDArray[np.float64]) -> list[str]:

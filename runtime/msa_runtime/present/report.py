@@ -6,6 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
+from msa_runtime.errors import printable
 from msa_runtime.files import whole_file
 from msa_runtime.scoring.records import Record
 
@@ -19,9 +20,8 @@ def write_report(path: Path, inputs: Sequence[tuple[str, Sequence[Record]]], mod
     page = Template(files("msa_runtime.present").joinpath("report.html").read_text(encoding="utf-8"))
     title = escape(", ".join(name for name, _ in inputs))
     with whole_file(path) as draft:
-        draft.write_text(
-            page.substitute(title=title, model=escape(model), sections="\n".join(sections)), encoding="utf-8"
-        )
+        html = page.substitute(title=title, model=escape(model), sections="\n".join(sections))
+        draft.write_text(printable(html), encoding="utf-8")
 
 
 def _section(name: str, records: Sequence[Record], scale: float, anchor: str) -> str:

@@ -2,12 +2,13 @@
 
 import csv
 import json
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from msa_runtime.errors import MsaError
+from msa_runtime.errors import MsaError, printable
 from msa_runtime.files import whole_file
 from msa_runtime.scoring.records import Record
 
@@ -15,18 +16,14 @@ FORMATS = ("table", "jsonl", "csv")
 _FORMAT_OF_SUFFIX = {".txt": "table", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv"}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _TEXT_WIDTH = 60
-# Control characters in someone's text must not steer the terminal that shows it.
-_CONTROLS = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
+_PERCENTAGE = re.compile(r"(acc\d|f1)\w*")
+_LINE_BREAKS = dict.fromkeys(map(ord, "\t\n\r"), " ")
+# JSON may hold these as they are, but a terminal would obey the first range, and UTF-8 has no form for the second.
+_ESCAPED_IN_JSON = re.compile("[\x7f-\x9f\ud800-\udfff]")
 
 
-def refuse_to_overwrite(inputs: Iterable[Path], output: Path | None) -> None:
-    if output and output.is_file() and any(path.exists() and path.samefile(output) for path in inputs):
-        raise MsaError(f"{output} is an input, and writing to it would destroy it. Choose another name for -o.")
-
-
-def format_for(chosen: str | None, path: Path | None, inputs: Iterable[Path]) -> str:
+def format_for(chosen: str | None, path: Path | None) -> str:
     """Settle the output before any work is done."""
-    refuse_to_overwrite(inputs, path)
     if chosen or path is None:
         return chosen or "table"
     if path.suffix.lower() not in _FORMAT_OF_SUFFIX:
@@ -51,7 +48,7 @@ def write_records(records: Iterable[Record], columns: Sequence[str], form: str, 
 def table(records: Iterable[Record], columns: Sequence[str]) -> str:
     values = [[record[column] for column in columns] for record in records]
     rows = [
-        list(columns),
+        [on_one_line(column) for column in columns],
         *([_cell(column, value) for column, value in zip(columns, row, strict=True)] for row in values),
     ]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
@@ -69,34 +66,48 @@ def markdown_table(records: Sequence[Record]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def printable(text: str) -> str:
-    return text.translate(_CONTROLS)
+def on_one_line(text: str) -> str:
+    return printable(text.translate(_LINE_BREAKS))
 
 
 def _write(records: Iterable[Record], columns: Sequence[str], form: str, file: TextIO) -> None:
     if form == "table":
         print(table(records, columns), file=file)
     elif form == "jsonl":
-        file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+        file.writelines(_as_json(record) + "\n" for record in records)
     else:
         # With all text quoted, a semicolon inside it cannot start a cell where that is the list separator.
-        print(",".join(columns), file=file)
+        print(",".join(map(_as_heading, columns)), file=file)
         writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
         writer.writerows([_as_text(record[column]) for column in columns] for record in records)
 
 
+def _as_json(value: Any) -> str:
+    return _ESCAPED_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
+
+
+def _as_heading(column: str) -> str:
+    """A kept column's name is the user's text."""
+    if re.fullmatch(r"[\w ]+", column):
+        return column
+    return '"{}"'.format(_as_text(column).replace('"', '""'))
+
+
 def _as_text(value: Any) -> Any:
     """An apostrophe stops a spreadsheet from running a cell, such as the id -3g5yACwYnA, as a formula."""
-    if isinstance(value, list):
-        return json.dumps(value, ensure_ascii=False)
-    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+    if isinstance(value, list | dict):
+        return _as_json(value)
+    if not isinstance(value, str):
+        return value
+    text = printable(value.replace("\r\n", "\n"))
+    return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
 
 
 def _cell(column: str, value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.1f}" if column.startswith(("acc", "f1")) else f"{value:.3f}"
-    if isinstance(value, list):  # words with their influence; the table has room for the strongest
+        return f"{value:.1f}" if _PERCENTAGE.fullmatch(column) else f"{value:.3f}"
+    if column == "word_influence" and value:  # the table has room for the strongest words
         strongest = sorted(value, key=lambda pair: -abs(pair[1]))[:3]
         value = ", ".join(f"{word} {influence:+.2f}" for word, influence in strongest)
-    text = "-" if value is None else printable(str(value))
+    text = "-" if value in (None, []) else on_one_line(str(value))
     return f"{text[: _TEXT_WIDTH - 3]}..." if column == "text" and len(text) > _TEXT_WIDTH else text

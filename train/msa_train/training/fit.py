@@ -4,6 +4,7 @@ import logging
 import math
 import random
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -15,10 +16,10 @@ from accelerate import Accelerator
 from safetensors.torch import save_file
 
 from msa_runtime.bundle import TOKENIZER
-from msa_runtime.data.readers.npz import write_npz
+from msa_runtime.data.readers.npz_writer import write_npz
 from msa_runtime.data.screening import report_non_finite
 from msa_runtime.data.utterances import MODALITIES, Utterances, hash_of
-from msa_runtime.errors import MsaError
+from msa_runtime.errors import MsaError, printable
 from msa_runtime.files import whole_file
 from msa_runtime.scoring.batches import score_with
 from msa_runtime.scoring.metrics import sentiment_metrics
@@ -29,9 +30,10 @@ from msa_train.data.splits import Splits, training_splits
 from msa_train.models import model_named, settings_for
 from msa_train.models.base import SentimentModel
 from msa_train.models.normalise import Normaliser, describe_features
-from msa_train.run import CALIBRATION, CHECKPOINT, PARITY, RECORD, WEIGHTS, Outcome, Run, RunRecord
+from msa_train.run import CALIBRATION, CHECKPOINT, PARITY, RECORD, WEIGHTS, Outcome, Run, RunRecord, saving_tensors
 from msa_train.scoring import TorchEngine
 from msa_train.settings import Settings
+from msa_train.training.claim import claimed
 from msa_train.training.hardware import new_accelerator
 from msa_train.training.loop import Examples, Trainer
 from msa_train.training.probe import fit_probe
@@ -55,11 +57,22 @@ def fit(
     splits = _usable_splits(model, data, settings)
     data_hash = hash_of(splits.train, splits.valid)
     accelerator = new_accelerator(device, settings.mixed_precision)
+    run = _existing_run(out, model, settings, data_hash)
+    if run and run.record.outcome:
+        log.info("%s is already trained", out)
+        return run
+    with claimed(out) if accelerator.is_main_process else nullcontext():
+        _train(model, preset, settings, splits, data_hash, out, accelerator)
+    accelerator.wait_for_everyone()
+    accelerator.free_memory()
+    return Run.open(out)
+
+
+def _train(
+    model: str, preset: str, settings: Settings, splits: Splits, data_hash: str, out: Path, accelerator: Accelerator
+) -> None:
     with accelerator.main_process_first():
-        run = _existing_run(out, model, settings, data_hash)
-        if run and run.record.outcome:
-            log.info("%s is already trained", out)
-            return run
+        run = _existing_run(out, model, settings, data_hash)  # again, now that no one else can begin one
         pretrained = starting_point(settings)
         run = run or Run(out, _new_record(model, preset, settings, splits, data_hash, pretrained))
         torch.manual_seed(settings.seed)
@@ -78,9 +91,6 @@ def fit(
     trainer.fit(valid)
     if accelerator.is_main_process:
         _finish(run, trainer, valid)
-    accelerator.wait_for_everyone()
-    accelerator.free_memory()
-    return Run.open(out)
 
 
 def _usable_splits(model: str, data: list[Utterances] | Splits, settings: Settings) -> Splits:
@@ -127,7 +137,7 @@ def _new_record(
         model=model,
         preset=preset,
         settings=msgspec.to_builtins(settings),
-        data=train.source,
+        data=printable(train.source),
         data_hash=data_hash,
         split_method=splits.method,
         label_scale=splits.label_scale,
@@ -164,7 +174,7 @@ def _announce(run: Run, splits: Splits, network: SentimentModel[Any], accelerato
 
 
 def _finish(run: Run, trainer: Trainer, valid: Examples) -> None:
-    with whole_file(run.folder / WEIGHTS) as draft:
+    with saving_tensors(run.folder / WEIGHTS) as draft:
         save_file(trainer.best_weights, draft)
     model = trainer.accelerator.unwrap_model(trainer.wrapped, keep_fp32_wrapper=False)
     model.load_state_dict(trainer.best_weights)

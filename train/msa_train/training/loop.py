@@ -21,11 +21,10 @@ from msa_runtime.data.batching import Batches
 from msa_runtime.data.encoding import Encoded
 from msa_runtime.data.utterances import Floats
 from msa_runtime.errors import MsaError
-from msa_runtime.files import whole_file
 from msa_runtime.scoring.batches import score_with
 from msa_train.data.lending import Lender
 from msa_train.models.base import SentimentModel
-from msa_train.run import CHECKPOINT, Epoch, Run
+from msa_train.run import CHECKPOINT, Epoch, Run, saving_tensors
 from msa_train.scoring import TorchEngine, tensors
 from msa_train.settings import Settings
 from msa_train.training.optimisers import optimisers_for, set_rates
@@ -62,7 +61,8 @@ class Trainer:
         if self.settings.averaging:
             decay = math.exp(-1 / (self.settings.averaging * self.steps_per_epoch))
             self.average = AveragedModel(model, multi_avg_fn=get_ema_multi_avg_fn(decay))
-        self.wrapped, *self.optimisers = accelerator.prepare(model, *optimisers_for(model))
+        # Accelerate's optimisers each update the loss scaler, which must happen once for them all.
+        self.wrapped, self.optimisers = accelerator.prepare(model), optimisers_for(model)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
 
@@ -124,15 +124,22 @@ class Trainer:
                 self.accelerator.backward(sum(terms.values()) * weight)
             for name, loss in terms.items():
                 losses[name] += loss.detach() * weight
-        if self.settings.clip_norm:
-            self.accelerator.clip_grad_norm_(self.model.parameters(), self.settings.clip_norm)
-        for optimiser in self.optimisers:
-            set_rates(optimiser, progress, self.settings)
-            optimiser.step()
-            optimiser.zero_grad()
+        self._update(progress)
         if self.average:
             self.average.update_parameters(self.model)
         return losses
+
+    def _update(self, progress: float) -> None:
+        scaler = self.accelerator.scaler or torch.amp.GradScaler("cpu", enabled=False)  # only fp16 has one
+        for optimiser in self.optimisers:
+            scaler.unscale_(optimiser)
+        if self.settings.clip_norm:
+            torch.nn.utils.clip_grad_norm_(self.model.parameters(), self.settings.clip_norm)
+        for optimiser in self.optimisers:
+            set_rates(optimiser, progress, self.settings)
+            scaler.step(optimiser)
+            optimiser.zero_grad()
+        scaler.update()
 
     def _finished(self) -> bool:
         done, patience = len(self.history), self.settings.patience
@@ -147,15 +154,20 @@ class Trainer:
             "history": msgspec.to_builtins(self.history),
             "best_weights": self.best_weights,
         }
-        with whole_file(self.run.folder / CHECKPOINT) as draft:
+        with saving_tensors(self.run.folder / CHECKPOINT) as draft:
             torch.save(state, draft)
 
     def _resume(self) -> None:
         if not (path := self.run.folder / CHECKPOINT).exists():
             return
-        state = torch.load(path, "cpu", weights_only=True)
-        # The loss scaler comes last, and is there only under fp16; a run may resume on other hardware.
-        for part, saved in zip(self._stateful(), state["parts"], strict=False):
-            part.load_state_dict(saved)
-        self.history, self.best_weights = msgspec.convert(state["history"], list[Epoch]), state["best_weights"]
+        try:
+            state = torch.load(path, "cpu", weights_only=True)
+            # The loss scaler comes last, and is there only under fp16; a run may resume on other hardware.
+            for part, saved in zip(self._stateful(), state["parts"], strict=False):
+                part.load_state_dict(saved)
+            self.history, self.best_weights = msgspec.convert(state["history"], list[Epoch]), state["best_weights"]
+        except Exception as error:  # a torn file can make PyTorch raise anything
+            raise MsaError(
+                f"{path} is cut off or damaged. Restore it, or delete it to train this run from its first epoch."
+            ) from error
         log.info("Resuming %s after epoch %d", self.run.folder, len(self.history))
