@@ -1,110 +1,165 @@
-"""The media front end beside the same models in PyTorch, with the same decoding, cutting and face detection."""
+"""python -m benchmarks.media: recordings of real speech, beside faster-whisper, and through the command."""
 
+import csv
+import json
+import os
+import shutil
+import sys
 import tempfile
 import wave
-from collections import defaultdict
-from collections.abc import Callable
-from functools import partial
-from itertools import product
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
+from unittest.mock import patch
 
+import av
+import click
 import numpy as np
-import torch
-from torch import Tensor
-from torch.nn.functional import gelu
 
-from benchmarks.processes import msa_run, seconds_of
-from msa_export.front_end.face import Face
-from msa_export.front_end.prepare import (
-    FACE_MODEL,
-    SPEECH_MODEL,
-    VOICE_MODEL,
-    load_face_model,
-    load_speech_model,
-    load_voice_model,
-    prepare_front_end,
-)
-from msa_export.front_end.voice import LogMel, voice_depth
-from msa_runtime.media import decode
-from msa_runtime.media.extraction.extractor import Extractor
-from msa_runtime.media.face import FaceEncoder
-from msa_runtime.media.front_end import DESCRIPTION, folder
-from msa_runtime.media.recognise import Recogniser
+from benchmarks import tables
+from benchmarks.processes import msa_run, run_peer, seconds_of
+from benchmarks.word_errors import stm_text, word_error_rate
+from msa_export.export import export
+from msa_export.front_end.prepare import prepare_front_end
+from msa_runtime import read
+from msa_runtime.cli.command import Command
+from msa_runtime.data.utterances import Floats
+from msa_runtime.engines.cores import usable_cores
+from msa_runtime.errors import MsaError
+from msa_runtime.media.decode import RATE
 from msa_runtime.media.request import FeatureRequest
-from msa_runtime.media.voice import VoiceEncoder
-from msa_train.training.hardware import fastest_precision
+from msa_train.training.fit import fit
 
+_DATA = Path(os.environ.get("MSA_TEST_DATA", "../shared/data"))
+_CALL, _VIDEO = _DATA / "conversations/call.flac", _DATA / "clips/0h-zjBukYpk_2.mp4"
+_KEPT = Path("build/bench/media")
 _ROUNDS = 2  # the fastest counts
+_VIDEO_SECONDS = 90
+_TRAINING_CLIPS = 80
 
 
-def _session(forward: Callable[[Tensor], Tensor]) -> Any:
-    """Stands where the extractor has an ONNX Runtime session."""
+def recordings(video: Path, threads: int, minutes: list[int], files: tuple[int, ...] = (50, 500)) -> dict[str, Any]:
+    if not _CALL.exists():
+        raise MsaError(f"The conversations are not in {_DATA}. Set MSA_TEST_DATA to the folder of real data.")
+    speech = np.concatenate([_samples_of(path) for path in sorted(_CALL.parent.glob("*.flac"))])
+    with tempfile.TemporaryDirectory() as name, patch.dict(os.environ, MSA_FRONT_END=str(prepare_front_end())):
+        scratch, bundle = Path(name), _bundle_with_voice(Path(name))
+        talk, film = _write_wav(scratch / "talk.wav", speech), scratch / "film.mkv"
+        talk_seconds, film_seconds = len(speech) / RATE, _loop_video(video, film)
 
-    @torch.inference_mode()
-    def run(_: None, inputs: dict[str, Any]) -> list[Any]:
-        return [forward(*map(torch.from_numpy, inputs.values())).float().numpy()]
+        def predict(label: str, path: Path, repeats: int = 1) -> dict[str, Any]:
+            """Each run has an empty cache, so that none can resume. The one with the median time counts."""
+            print(f"Timing {label}", file=sys.stderr)
+            runs = []
+            for _ in range(repeats):
+                with patch.dict(os.environ, XDG_CACHE_HOME=tempfile.mkdtemp(dir=scratch)):
+                    runs.append(msa_run("predict", path, "--bundle", bundle))
+            return {"input": label} | sorted(runs, key=lambda run: run["seconds"])[repeats // 2]
 
-    return SimpleNamespace(run=run)
-
-
-def _in_pytorch(dtype: torch.dtype, cores: int) -> list[Extractor]:
-    """Hugging Face's modules, with all cores on each window, and with a window to each core."""
-    speech, whisper = load_speech_model(SPEECH_MODEL).to(dtype), load_voice_model(VOICE_MODEL).to(dtype)
-    face, log_mel = Face(load_face_model(FACE_MODEL)).to(dtype), LogMel(whisper.config.num_mel_bins)
-
-    def letters(waveform: Tensor) -> Tensor:
-        return speech(((waveform - waveform.mean()) / waveform.std())[None].to(dtype)).logits[0].float().log_softmax(-1)
-
-    def voice(waveform: Tensor) -> Tensor:
-        """Like ours, and unlike Whisper's own forward, it skips the padding and the upper layers."""
-        frames = gelu(whisper.conv2(gelu(whisper.conv1(log_mel(waveform).mT.to(dtype))))).mT
-        positions = whisper.embed_positions.weight[: frames.shape[1]]
-        hidden = frames + positions
-        for layer in whisper.layers[: voice_depth(len(whisper.layers))]:
-            hidden = layer(hidden, None)
-        return (hidden - positions)[0]
-
-    extractors = [Extractor(FeatureRequest(), jobs) for jobs in (1, cores)]
-    for extractor in extractors:
-        parts = extractor.sessions.front_end
-        extractor.sessions.recogniser = Recogniser(_session(letters), parts.letters)
-        extractor.sessions.voice_encoder = VoiceEncoder(_session(voice), parts.audio.width)
-        extractor.sessions.face_encoder = FaceEncoder(_session(lambda crop: face(crop.to(dtype))), parts.visual.width)
-    return extractors
-
-
-def recordings(video: Path, threads: int, minutes: list[int]) -> dict[str, Any]:
-    """Times real time for each engine, then whole processes on longer and longer sound."""
-    if not (folder() / DESCRIPTION).exists():
-        prepare_front_end()
-    peers = {"PyTorch fp32": _in_pytorch(torch.float32, threads)}
-    if fastest_precision(on_cpu=True) == "bf16":
-        peers["PyTorch bf16"] = _in_pytorch(torch.bfloat16, threads)
-    speech = np.concatenate(list(decode.sound(video)))
-    with tempfile.TemporaryDirectory() as scratch:
-        speeds: dict[str, dict[str, float]] = defaultdict(dict)
-        for kind, path in {"audio": _repeated(speech, 60, Path(scratch, "short.wav")), "video": video}.items():
-            engines = {"msa-onnx": [Extractor.for_recording(path, FeatureRequest(), threads)], **peers}
-            for _, (name, extractors) in product(range(_ROUNDS), engines.items()):
-                for extractor in extractors:
-                    torch.set_num_threads(threads // extractor.jobs)
-                    speed = decode.duration(path) / seconds_of(partial(extractor.recording, path))
-                    speeds[name][kind] = max(speed, speeds[name].get(kind, 0))
-        torch.set_num_threads(threads)
-        long = [
-            {"minutes": count}
-            | msa_run(
-                "extract", _repeated(speech, 60 * count, Path(scratch, "long.wav")), "-o", Path(scratch, "out.npz")
-            )
-            for count in minutes
-        ]
-    return {"times_real_time": speeds, "long": long}
+        clip = _write_wav(scratch / "clip.wav", _samples_of(_CALL)[10 * RATE : 15 * RATE])
+        commands = [predict("a 5 s clip", clip, repeats=5)]
+        for count in minutes:
+            long = _write_wav(scratch / "long.wav", np.resize(speech, count * 60 * RATE))
+            commands.append(predict(f"{count} minutes", long))
+        for count in files:
+            commands.append(predict(f"a folder of {count} clips of 4 s", _folder_of_clips(scratch, speech, count)))
+        return {
+            "recognisers": _recognisers(talk, talk_seconds, threads),
+            "times_real_time": {
+                "Audio: words and voice": talk_seconds / _reading_seconds(talk, FeatureRequest(), threads),
+                "Video: words, voice and face": film_seconds / _reading_seconds(film, FeatureRequest(), threads),
+            },
+            "commands": commands,
+        }
 
 
-def _repeated(samples: Any, seconds: int, path: Path) -> Path:
+def _recognisers(talk: Path, seconds: float, threads: int) -> list[dict[str, Any]]:
+    """Ours comes first. Its time includes loading its graph, and faster-whisper's does not."""
+    print("Timing the recognisers", file=sys.stderr)
+    words_alone = FeatureRequest([])
+    heard = " ".join(item.text for item in read(_CALL, words_alone, jobs=threads))
+    rows = [{"name": "msa-onnx", "seconds": _reading_seconds(talk, words_alone, threads), "heard": heard}]
+    rows += json.loads(run_peer("whisper_peer", _KEPT / "whisper-small", threads, talk, _CALL))
+    true = stm_text(_CALL.parent / "reference/call.stm")
+    return [
+        {
+            "name": row["name"],
+            "times_real_time": seconds / row["seconds"],
+            "word_errors": word_error_rate(true, row["heard"]),
+        }
+        for row in rows
+    ]
+
+
+def _reading_seconds(path: Path, request: FeatureRequest, threads: int) -> float:
+    return min(seconds_of(lambda: read(path, request, jobs=threads)) for _ in range(_ROUNDS))
+
+
+def _bundle_with_voice(scratch: Path) -> Path:
+    """GFMAM `edge` on words and voice. Only its speed matters, so it is barely trained."""
+    if not (bundle := _KEPT / "bundle").exists():
+        with (_DATA / "ravdess/clips.csv").open(encoding="utf-8") as file:
+            rows = list(csv.DictReader(file))
+        with (scratch / "clips.csv").open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(["file", "text", "label", "split"])
+            for row in rows[:: len(rows) // _TRAINING_CLIPS]:
+                writer.writerow([(_DATA / "ravdess" / row["file"]).resolve(), row["text"], row["label"], row["split"]])
+        clips = read(scratch / "clips.csv", FeatureRequest(["audio"]))
+        export(fit("gfmam", [clips], scratch / "run", overrides={"epochs": 1}), bundle, ["int8"])
+    return bundle
+
+
+def _folder_of_clips(scratch: Path, speech: Floats, count: int) -> Path:
+    """No two clips are the same, or a cache that goes by content would score only the first."""
+    folder = scratch / "clips"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for number, start in enumerate(np.linspace(0, len(speech) - 4 * RATE, count).astype(int)):
+        _write_wav(folder / f"{number:03}.wav", speech[start : start + 4 * RATE])
+    return folder
+
+
+def _loop_video(source: Path, path: Path) -> float:
+    """Repeats the packets, so that decoding costs what it does in the source. Returns the length in seconds."""
+    with av.open(source) as container:
+        seconds = container.duration / av.time_base
+    repeats = round(_VIDEO_SECONDS / seconds) or 1
+    listing = path.with_suffix(".txt")
+    listing.write_text(f"file '{source.resolve()}'\n" * repeats, encoding="utf-8")
+    with av.open(listing, format="concat", options={"safe": "0"}) as looped, av.open(path, "w") as out:
+        copies = {stream.index: out.add_stream_from_template(stream) for stream in looped.streams}
+        for packet in looped.demux():
+            if packet.dts is not None:
+                packet.stream = copies[packet.stream.index]
+                out.mux(packet)
+    return repeats * seconds
+
+
+def _samples_of(path: Path) -> Floats:
+    mono = av.AudioResampler("flt", "mono", RATE)
+    with av.open(path) as container:
+        return np.concatenate(
+            [part.to_ndarray()[0] for frame in container.decode(audio=0) for part in mono.resample(frame)]
+        )
+
+
+def _write_wav(path: Path, samples: Floats) -> Path:
     with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, decode.RATE, 0, "NONE", ""))
-        file.writeframes(np.resize((samples.clip(-1, 1) * 32767).astype("<i2"), seconds * decode.RATE).tobytes())
+        file.setparams((1, 2, RATE, 0, "NONE", ""))
+        file.writeframes((samples.clip(-1, 1) * 32767).astype("<i2").tobytes())
     return path
+
+
+@click.command(cls=Command)
+@click.option("--video", type=Path, default=_VIDEO, show_default=True, help="A short video of someone talking.")
+@click.option("--minutes", type=int, multiple=True, default=(6, 60), show_default=True, help="Repeatable.")
+@click.option("--files", type=int, multiple=True, default=(50, 500), show_default=True, help="Repeatable.")
+def main(video: Path, minutes: tuple[int, ...], files: tuple[int, ...]) -> None:
+    """Time recordings: --minutes are the long ones' lengths, and --files the folders' sizes."""
+    results = recordings(video, usable_cores(), list(minutes), files)
+    (_KEPT / "results.json").write_text(json.dumps(results, indent=1))
+    print(tables.titled_tables(tables.recording_sections(results)))
+
+
+if __name__ == "__main__":
+    main(prog_name="python -m benchmarks.media")

@@ -1,5 +1,6 @@
 """Time and memory of whole processes. Memory is read from Linux's /proc."""
 
+import os
 import re
 import subprocess
 import sys
@@ -38,6 +39,14 @@ def msa_run(*arguments: Any, repeats: int = 1) -> dict[str, float]:
     """The run with the median time."""
     runs = [run_command(Path(sys.executable).with_name("msa-run"), *arguments) for _ in range(repeats)]
     return sorted(runs, key=lambda run: run["seconds"])[repeats // 2]
+
+
+def run_peer(script: str, *arguments: Any) -> str:
+    """Run one of the benchmark's scripts in the peers' environment, and return what it prints."""
+    here = Path(__file__).parent
+    command = [here / ".venv/bin/python", "-P", here / f"{script}.py", *map(str, arguments)]
+    quiet = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, env=quiet).stdout
 
 
 def seconds_of(call: Any) -> float:

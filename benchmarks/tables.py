@@ -72,17 +72,36 @@ def markdown(results: dict[str, Any]) -> str:
         {name: f"{value:.2f}" for name, value in results["languages"].items()}
     ]
     if recordings := results.get("recordings"):
-        sections["Recordings, in times real time"] = [
-            {"Engine": name} | {kind.title(): f"{speed:.1f}" for kind, speed in speeds.items()}
-            for name, speeds in recordings["times_real_time"].items()
-        ]
-        sections["Long recordings, through `msa-run extract`"] = [
-            {"Minutes": row["minutes"], "Seconds": f"{row['seconds']:.1f}", "Peak MB": f"{row['peak_mb']:.0f}"}
-            for row in recordings["long"]
-        ]
-    tables = "\n\n".join(f"### {title}\n\n{markdown_table(rows)}" for title, rows in sections.items())
+        sections |= recording_sections(recordings)
+    tables = titled_tables(sections)
     soak = "Soak: over the last nine tenths of {calls:,} calls, memory grew by {growth_after_a_tenth_mb:.1f} MB."
     return f"{results['machine']}\n\n{results['data']}\n\n{tables}\n\n{soak.format(**results['soak'])}\n"
+
+
+def recording_sections(recordings: dict[str, Any]) -> dict[str, list[Row]]:
+    ours = recordings["recognisers"][0]["times_real_time"]
+    return {
+        "Words and their times, on the conversations": [
+            {
+                "Recogniser": row["name"],
+                "Times real time": f"{row['times_real_time']:.1f}",
+                "Ours is faster by": f"{ours / row['times_real_time']:.1f}×",
+                "Word errors on the call": f"{row['word_errors']:.1%}",
+            }
+            for row in recordings["recognisers"]
+        ],
+        "Words and features, in times real time": [
+            {kind: f"{speed:.1f}" for kind, speed in recordings["times_real_time"].items()}
+        ],
+        "Recordings through `msa-run predict`, from process start to exit": [
+            {"Input": row["input"], "Seconds": f"{row['seconds']:.1f}", "Peak MB": f"{row['peak_mb']:.0f}"}
+            for row in recordings["commands"]
+        ],
+    }
+
+
+def titled_tables(sections: dict[str, list[Row]]) -> str:
+    return "\n\n".join(f"### {title}\n\n{markdown_table(rows)}" for title, rows in sections.items())
 
 
 def _ratios(cases: dict[str, Row]) -> list[Row]:

@@ -5,9 +5,10 @@ from typing import Any
 
 import click
 
-from msa_runtime.bundle import PRECISIONS
+from msa_runtime.bundle import PRECISIONS, Bundle
 from msa_runtime.cli.command import Command
 from msa_runtime.errors import MsaError
+from msa_runtime.media.request import FeatureRequest
 from msa_runtime.present.inspection import describe_graphs
 
 
@@ -19,23 +20,27 @@ from msa_runtime.present.inspection import describe_graphs
 )
 @click.option("--target", type=click.Choice(["mobile"]), help="Write the int8 graph in ORT format, for phones.")
 @click.option("--front-end", is_flag=True, help="Prepare the models that read recordings. This needs no RUN.")
-@click.option("--speech-model", help="For --front-end: a wav2vec 2.0 model's id or folder.")
-@click.option("--voice-model", help="For --front-end: a Whisper model's id or folder.")
-@click.option("--face-model", help="For --front-end: a DINOv2 model's id or folder.")
+@click.option("--for", "bundle", type=Path, help="For --front-end: prepare just what this bundle needs.")
+@click.option("--speech-model", "speech", help="For --front-end: a Parakeet or wav2vec 2.0 CTC model's id or folder.")
+@click.option("--voice-model", "audio", help="For --front-end: a Whisper model's id or folder.")
+@click.option("--face-model", "visual", help="For --front-end: a DINOv2 model's id or folder.")
 def main(
     run: Path | None,
     out: Path | None,
     precisions: tuple[Any, ...],
     target: str | None,
     front_end: bool,
+    bundle: Path | None,
     **models: str | None,
 ) -> None:
     """Export a training RUN as a bundle, and check that its graphs give the model's scores."""
+    if not front_end and (bundle or any(models.values())):
+        raise MsaError("--for, --speech-model, --voice-model and --face-model go with --front-end. Add that option.")
     # PyTorch takes seconds to import, and --help should not.
     if front_end:
         from msa_export.front_end.prepare import prepare_front_end
 
-        prepare_front_end(**{key: name for key, name in models.items() if name})
+        prepare_front_end(FeatureRequest.by(Bundle.open(bundle).manifest.inputs) if bundle else None, **models)
     if run and out:
         from msa_export.export import export
         from msa_train.run import Run

@@ -1,122 +1,97 @@
-"""wav2vec 2.0, from the waveform to letters, arranged so that nearly all its work is int8."""
+"""A speech model as the recogniser's graph, with its transcript checked against PyTorch's."""
 
+from difflib import SequenceMatcher
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+import onnx
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
 
-from msa_export.front_end.frames import Strided, as_linear, first_frames, neighbours
-from msa_export.graph.tiles import Tiled
+from msa_export.front_end.int8 import traced_graph
+from msa_export.front_end.parakeet import parakeet_graph
+from msa_export.front_end.wav2vec2 import Wav2Vec2
+from msa_runtime.data.utterances import Floats
 from msa_runtime.errors import MsaError
-from msa_train.layers import TransformerLayer
+from msa_runtime.media import ctc, decode
+from msa_runtime.media.decode import RATE
+from msa_runtime.media.front_end import Framing
+from msa_train.backbones.pretrained import load_checked
 
-_LAYER = {
-    "attention.query": "attention.q_proj",
-    "attention.key": "attention.k_proj",
-    "attention.value": "attention.v_proj",
-    "merge": "attention.out_proj",
-    "attention_norm": "layer_norm",
-    "expand": "feed_forward.intermediate_dense",
-    "contract": "feed_forward.output_dense",
-    "output_norm": "final_layer_norm",
-}
-_TILE_FRAMES = 20  # the first stage's output for these is 2.6 MB, and for a whole window 80 MB
-_PHASES = 4
+# Two sentences of our own in a synthetic voice: Piper's, trained on LJ Speech, which is in the public domain.
+SYNTHETIC_SPEECH = Path(__file__).with_name("synthetic-speech.opus")
+_LEAST_AGREEMENT = 0.95  # the share of letters that the graph's transcript has in common with PyTorch's
+_MOST_DRIFT = 0.05  # the share of a frame's probability that may move, on average
+_WAV2VEC2_LEAD_IN = 5
 
 
-class Stages(nn.Module):
-    """One tile of the first stage's input, and that stage's weights, to frames."""
+class SpeechModel:
+    def __init__(self, folder: str, name: str) -> None:
+        import transformers  # seconds to import, and every `make export` loads this file
 
-    def __init__(self, stages: Any) -> None:
-        super().__init__()
-        self.bias = stages[0].layer_norm.bias
-        self.later = nn.Sequential(*(Strided(stage.conv) for stage in stages[1:]))
-
-    def forward(self, tile: Tensor, shared: Tensor) -> Tensor:
-        frames: Tensor = self.later(functional.gelu(tile.reshape(-1, len(shared)) @ shared + self.bias)[None])
-        return frames.flatten()
-
-
-class Convolutions(nn.Module):
-    """The waveform to frames.
-
-    The first stage normalises each channel over time. A channel's mean and variance follow from those of the ten
-    samples that it sees, so the normalisation goes into the weights, and what is left can be done in tiles.
-    """
-
-    def __init__(self, stages: Any) -> None:
-        super().__init__()
-        first = stages[0].conv
-        (self.size,), (self.stride,), self.width = first.kernel_size, first.stride, stages[-1].conv.out_channels
-        self.weight, self.norm = nn.Parameter(first.weight.data[:, 0].T.contiguous()), stages[0].layer_norm
-        self.span, self.hop = 1, 1  # of a frame, in rows of the first stage
-        for stage in stages[1:]:
-            self.span, self.hop = (
-                self.span + (stage.conv.kernel_size[0] - 1) * self.hop,
-                self.hop * stage.conv.stride[0],
+        self.source = load_checked("AutoModelForCTC", folder, unused=("wav2vec2.masked_spec_embed",))
+        self._name, config = name, self.source.config
+        try:
+            self._extractor = transformers.AutoFeatureExtractor.from_pretrained(folder)
+            tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        except (OSError, ValueError, TypeError) as error:
+            raise MsaError(f"The speech model '{name}' lacks its processor. Save that beside it.") from error
+        self._is_parakeet = config.model_type == "parakeet_ctc"
+        has_adapters = getattr(config, "add_adapter", False) or getattr(config, "adapter_attn_dim", None)
+        if not (self._is_parakeet or config.model_type == "wav2vec2") or has_adapters:
+            raise MsaError(
+                f"The speech model '{name}' is {config.model_type}{' with adapters' if has_adapters else ''}. "
+                "Give a Parakeet CTC model, or a wav2vec 2.0 CTC model without adapters."
             )
-        self.tile_rows = self.span + (_TILE_FRAMES - 1) * self.hop
-        self.tiled = Tiled(Stages(stages), torch.zeros(self.tile_rows * self.size), self.weight.data)
+        if (rate := self._extractor.sampling_rate) != RATE:
+            raise MsaError(f"The speech model '{name}' hears {rate} Hz. Give one for {RATE} Hz.")
 
-    def forward(self, waveform: Tensor) -> Tensor:
-        samples = neighbours(waveform[None, :, None], self.size, self.stride)[0]
-        samples = samples - samples.mean(0)
-        variance = (samples.T @ samples @ self.weight * self.weight).sum(0) / samples.shape[0]
-        scale = self.norm.weight / (variance.clamp(min=0) + self.norm.eps).sqrt()
-        padded = functional.pad(samples, (0, 0, 0, self.tile_rows - self.span))
-        tiles = neighbours(padded[None], self.tile_rows, _TILE_FRAMES * self.hop)[0]
-        frames: Tensor = self.tiled(tiles, self.weight * scale).reshape(1, -1, self.width)
-        return first_frames(frames, (samples.shape[0] - self.span) // self.hop + 1)
+        tokens = [token or "" for token in tokenizer.convert_ids_to_tokens(list(range(config.vocab_size)))]
+        if self._is_parakeet:
+            pieces = ["" if token in tokenizer.all_special_tokens else token.lower() for token in tokens]
+            self.alphabet = ctc.Alphabet(pieces, config.pad_token_id)
+            self.framing = Framing(self._extractor.hop_length * config.encoder_config.subsampling_factor)
+        else:
+            space = getattr(tokenizer, "word_delimiter_token", "|")
+            self.alphabet = ctc.Alphabet.of_letters(tokens, config.pad_token_id, space)
+            self.framing = _wav2vec2_framing(config)
+        if not any(piece.startswith(ctc.SPACE) for piece in self.alphabet.pieces):
+            raise MsaError(f"The alphabet of '{name}' has no mark between words. Give a model that writes words.")
 
+    def graph(self) -> onnx.ModelProto:
+        if self._is_parakeet:
+            return parakeet_graph(self.source, self._extractor)
+        model = Wav2Vec2(self.source, self._extractor.do_normalize).eval()
+        return traced_graph(model, {"waveform": torch.zeros(RATE)}, "pieces", any_length=True)
 
-class Positions(nn.Module):
-    """The wide, grouped convolution. A row of each group's input gives several frames, since their windows overlap."""
+    @torch.no_grad()
+    def in_pytorch(self, samples: Floats) -> Floats:
+        """The log-probabilities that Hugging Face's own processor and model give."""
+        inputs = self._extractor(samples, sampling_rate=RATE, return_tensors="pt")
+        expected: Floats = self.source(**inputs).logits[0].log_softmax(-1).numpy()
+        return expected
 
-    def __init__(self, convolution: nn.Conv1d) -> None:
-        super().__init__()
-        (self.size,), count = convolution.kernel_size, convolution.groups
-        assert convolution.bias is not None
-        self.groups = nn.ModuleList(
-            as_linear(
-                torch.cat([functional.pad(kernel, (phase, _PHASES - 1 - phase)) for phase in range(_PHASES)]),
-                bias.repeat(_PHASES),
-            )
-            for kernel, bias in zip(convolution.weight.chunk(count), convolution.bias.chunk(count), strict=True)
+    def check(self, session: Any) -> str:
+        """Raises unless the graph hears what PyTorch does. Returns a line that says how closely."""
+        samples = np.concatenate(list(decode.sound(SYNTHETIC_SPEECH)))
+        found = session.run(None, {"waveform": samples})[0]
+        expected = self.in_pytorch(samples)[: len(found)]  # Parakeet's last frame may be padding
+        ours, theirs = (
+            " ".join(word.text for word in ctc.recognise(rows, self.alphabet)) for rows in (found, expected)
         )
+        agreement = SequenceMatcher(None, ours, theirs, autojunk=False).ratio()
+        # A model for another language is unsure of English, and any rounding changes its letters.
+        drift = np.abs(np.exp(found) - np.exp(expected)).sum(1).mean() / 2
+        if not (drift <= _MOST_DRIFT or (agreement >= _LEAST_AGREEMENT and theirs)):
+            raise MsaError(
+                f'The graph of {self._name} hears "{ours}" where PyTorch hears "{theirs}", so it was not kept.'
+            )
+        return f"{agreement:.0%} of its transcript is PyTorch's"
 
-    def forward(self, hidden: Tensor) -> Tensor:
-        reach = self.size + _PHASES - 1
-        padded = functional.pad(hidden, (0, 0, self.size // 2, reach - 1 - self.size // 2))
-        parts = [
-            group(neighbours(part, reach, _PHASES)).reshape(1, -1, part.shape[2])
-            for group, part in zip(self.groups, padded.chunk(len(self.groups), 2), strict=True)
-        ]
-        return functional.gelu(first_frames(torch.cat(parts, 2), hidden.shape[1]))
 
-
-class Speech(nn.Module):
-    def __init__(self, source: Any) -> None:
-        super().__init__()
-        config, body = source.config, source.wav2vec2
-        if config.do_stable_layer_norm or config.feat_extract_norm != "group" or config.conv_bias:
-            raise MsaError("The speech model must have the architecture of facebook/wav2vec2-base-960h.")
-        self.convolutions = Convolutions(body.feature_extractor.conv_layers)
-        self.projection, self.norm, self.letters = body.feature_projection, body.encoder.layer_norm, source.lm_head
-        self.positions = Positions(body.encoder.pos_conv_embed.conv)
-        self.layers = nn.ModuleList()
-        for theirs in body.encoder.layers:
-            layer = TransformerLayer(config.hidden_size, config.num_attention_heads, config.intermediate_size, 0.0)
-            for ours, name in _LAYER.items():
-                layer.set_submodule(ours, theirs.get_submodule(name))
-            self.layers.append(layer)
-
-    def forward(self, waveform: Tensor) -> Tensor:
-        """(samples,) at 16 kHz, to each 20 ms frame's log-probabilities of letters."""
-        centred = waveform - waveform.mean()
-        frames = self.convolutions(centred / ((centred * centred).mean() + 1e-7).sqrt())
-        hidden = self.projection(frames)[0]
-        hidden = self.norm(hidden + self.positions(hidden))
-        for layer in self.layers:
-            hidden = layer(hidden, hidden)
-        return functional.log_softmax(self.letters(hidden)[0], -1)
+def _wav2vec2_framing(config: Any) -> Framing:
+    span, step = 1, 1
+    for size, stride in zip(config.conv_kernel, config.conv_stride, strict=True):
+        span += (size - 1) * step
+        step *= stride
+    return Framing(step, overhang=span - step, lead_in=_WAV2VEC2_LEAD_IN)

@@ -80,7 +80,15 @@ def _lower(skeleton: Skeleton, quantised: Mapping[str, Int8Layer], tuned: bool) 
     graph = helper.make_graph(op.nodes, "msa", source.input, source.output, [*source.initializer, *op.constants])
     for tensor in (*graph.input, *graph.output, *graph.initializer):
         tensor.ClearField("metadata_props")
-    opsets = {"": _ATTENTION_OPSET, "com.microsoft": 1} if tuned else {"": OPSET}
+    return tuned_model(graph) if tuned else _model(graph, {"": OPSET})
+
+
+def tuned_model(graph: onnx.GraphProto) -> onnx.ModelProto:
+    """For a graph that may use ONNX Runtime's own operators."""
+    return _model(graph, {"": _ATTENTION_OPSET, "com.microsoft": 1})
+
+
+def _model(graph: onnx.GraphProto, opsets: Mapping[str, int]) -> onnx.ModelProto:
     imports = [helper.make_opsetid(*opset) for opset in opsets.items()]
     return helper.make_model(graph, ir_version=IR_VERSION, opset_imports=imports, producer_name="msa-onnx")
 

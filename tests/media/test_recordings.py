@@ -134,4 +134,4 @@ def test_from_a_clip_list_to_a_report(real_data, short_video, backbone, front_en
     manifest = json.loads((bundle / "manifest.json").read_text())
     manifest["inputs"]["features"]["audio"]["feature_set"] = "msa:wav2vec2@other"
     (bundle / "manifest.json").write_text(json.dumps(manifest))
-    assert "but the prepared front end gives" in refusal(msa_run, "predict", short_video, "--bundle", bundle)
+    assert "msa-export --front-end --for" in refusal(msa_run, "predict", short_video, "--bundle", bundle)

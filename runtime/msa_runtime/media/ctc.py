@@ -1,18 +1,62 @@
-"""Words and their frames, from a speech model's log-probabilities of letters."""
+"""Words and their frames, from a speech model's log-probabilities of pieces: letters, or parts of words."""
 
 import unicodedata
 from collections.abc import Sequence
-from itertools import groupby
+from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
 
 from msa_runtime.data.utterances import Floats
 
-_BLANK, _SPACE = 0, "|"
-# On music or noise the model scatters unsure letters. Real speech averages above 0.9.
-_LEAST_CONFIDENCE = 0.7
+SPACE = "▁"  # as SentencePiece marks the start of a word
 _IMPOSSIBLE = -1e9
+# What it costs, in log-probability, to pass over a piece that the given words lack, and for a number to take one.
+_SKIP_COST, _NUMBER_COST = 4.0, 1.0
+
+
+class Alphabet(Struct, frozen=True, dict=True):
+    pieces: list[str]  # the text of each column; the blank and other special tokens have none
+    blank: int
+
+    @classmethod
+    def of_letters(cls, tokens: Sequence[str], blank: int, space: str) -> "Alphabet":
+        letters = [token.lower() if len(token) == 1 and place != blank else "" for place, token in enumerate(tokens)]
+        return cls([SPACE if token == space else letter for token, letter in zip(tokens, letters, strict=True)], blank)
+
+    @cached_property
+    def columns(self) -> dict[str, int]:
+        return {piece: column for column, piece in enumerate(self.pieces) if piece}
+
+    @cached_property
+    def has_letters(self) -> NDArray[np.bool_]:
+        return np.array([piece not in ("", SPACE) for piece in self.pieces])
+
+    def letters_of(self, word: str) -> str | None:
+        """The word in this alphabet's letters. None if it is not spoken as it is spelt, as with "$2,499" or "&"."""
+        letters = ""
+        for written in unicodedata.normalize("NFC", word.lower().replace("’", "'")):
+            for character in written if written in self.columns else unicodedata.normalize("NFKD", written):
+                if character in self.columns and character != SPACE:
+                    letters += character
+                elif character.isnumeric() or character in "$€£¥%&@+=#°":
+                    return None
+        return letters.strip("'") or None
+
+    def spell(self, letters: str) -> list[int]:
+        """A word's columns. As in byte-pair encoding, the neighbours that make the earliest piece are joined first."""
+        pieces = [piece for piece in SPACE + letters if piece in self.columns]
+        while joins := [
+            (self.columns[first + second], place)
+            for place, (first, second) in enumerate(pairwise(pieces))
+            if first + second in self.columns
+        ]:
+            column, place = min(joins)
+            pieces[place : place + 2] = [self.pieces[column]]
+        return [self.columns[piece] for piece in pieces]
 
 
 class Word(NamedTuple):
@@ -21,45 +65,60 @@ class Word(NamedTuple):
     stop: int
 
 
-def recognise(log_probabilities: Floats, letters: Sequence[str]) -> list[Word]:
-    best = log_probabilities.argmax(1)
-    heard = np.flatnonzero([len(letters[index]) == 1 and index != _BLANK for index in best.tolist()])
-    if not len(heard) or np.exp(log_probabilities.max(1)[heard]).mean() < _LEAST_CONFIDENCE:
-        return []
-    words = []
-    for is_space, run in groupby(heard.tolist(), lambda frame: letters[best[frame]] == _SPACE):
-        if not is_space:
-            frames = list(run)
-            # A letter that lasts several frames counts once; a doubled one has a blank between.
-            text = "".join(letters[best[frame]] for frame in frames if frame == 0 or best[frame] != best[frame - 1])
-            words.append(Word(text.lower(), frames[0], frames[-1] + 1))
+def recognise(log_probabilities: Floats, alphabet: Alphabet) -> list[Word]:
+    """The likeliest piece of each frame. One that lasts counts once; a doubled one has a blank between."""
+    best = log_probabilities.argmax(1).tolist()
+    words: list[Word] = []
+    is_open = False  # whether the next piece goes on with the last word
+    for frame, column in enumerate(best):
+        piece = alphabet.pieces[column]
+        is_repeat = frame > 0 and column == best[frame - 1]
+        if piece.startswith(SPACE) and not is_repeat:
+            is_open = False
+        if not (letters := piece.removeprefix(SPACE)):
+            continue
+        if not is_open:
+            words.append(Word("", frame, frame))
+            is_open = True
+        text, start, _ = words[-1]
+        words[-1] = Word(text if is_repeat else text + letters, start, frame + 1)
     return words
 
 
-def align(log_probabilities: Floats, letters: Sequence[str], words: Sequence[str]) -> list[Word]:
-    """The likeliest frames for words that are known. If they cannot fit, they share the frames evenly."""
-    count, anything = len(log_probabilities), len(letters)
-    index_of = {letter.lower(): index for index, letter in enumerate(letters) if len(letter) == 1 and letter != _SPACE}
-    # Each state is a letter, with the word that owns it. A number or an emoji stands for any letter.
-    states, owners = [_BLANK], [-1]
+def align(log_probabilities: Floats, alphabet: Alphabet, words: Sequence[str]) -> list[Word] | None:
+    """The likeliest frames for words that are known, or None if there are too few frames for them."""
+    # Two more columns: the gap between words, which may hide speech that they leave out, and any speech at all.
+    gap, anything = len(alphabet.pieces), len(alphabet.pieces) + 1
+    blanks, best = log_probabilities[:, alphabet.blank], log_probabilities.max(1)
+    extra = [np.maximum(blanks, best - cost) for cost in (_SKIP_COST, _NUMBER_COST)]
+    emissions = np.column_stack([log_probabilities, *extra])
+
+    states, owners = [gap], [-1]  # each state's column, and the word that it is part of
     for place, word in enumerate(words):
-        spelt = [index_of[letter] for letter in unicodedata.normalize("NFKD", word.lower()) if letter in index_of]
-        for letter in [letters.index(_SPACE)] * (place > 0) + (spelt or [anything]):
-            states += [letter, _BLANK]
-            owners += [-1 if letter == letters.index(_SPACE) else place, -1]
-    emissions = np.column_stack([log_probabilities, log_probabilities[:, 1:].max(1, initial=_IMPOSSIBLE)])
-    path = _best_path(emissions, np.array(states))
-    if path is None:
-        edges = np.linspace(0, count, len(words) + 1).astype(int).tolist()
-        return [Word(word, edges[place], edges[place + 1]) for place, word in enumerate(words)]
-    owner_of_frame = np.array(owners)[path]
-    spans = (np.flatnonzero(owner_of_frame == place) for place in range(len(words)))
-    return [Word(word, int(frames[0]), int(frames[-1]) + 1) for word, frames in zip(words, spans, strict=True)]
+        letters = alphabet.letters_of(word)
+        columns = alphabet.spell(letters) if letters else [anything]
+        for column in columns:
+            states += [column, alphabet.blank]
+            owners += [-1 if column == alphabet.columns.get(SPACE) else place, -1]
+        states[-1] = gap
+    if (path := _best_path(emissions, np.array(states))) is None:
+        return None
+
+    owner_of_frame, is_spoken = np.array(owners)[path], alphabet.has_letters[log_probabilities.argmax(1)]
+    aligned = []
+    for place, word in enumerate(words):
+        frames = np.flatnonzero(owner_of_frame == place)
+        if alphabet.letters_of(word) is None and is_spoken[frames].any():
+            frames = frames[is_spoken[frames]]
+        aligned.append(Word(word, int(frames[0]), int(frames[-1]) + 1))
+    return aligned
 
 
-def _best_path(emissions: Floats, states: np.typing.NDArray[np.intp]) -> list[int] | None:
-    """Viterbi: each frame stays in its state, steps to the next, or skips a blank between different letters."""
-    skip_cost = np.where(states[2:] != states[:-2], 0, _IMPOSSIBLE)
+def _best_path(emissions: Floats, states: NDArray[np.intp]) -> list[int] | None:
+    """Viterbi. Odd states are pieces. A frame stays in its state, steps on, or skips the blank before another piece."""
+    can_skip = states[2:] != states[:-2]
+    can_skip[::2] = False
+    skip_cost = np.where(can_skip, 0, _IMPOSSIBLE)
     scores, options = np.full(len(states), _IMPOSSIBLE), np.full((3, len(states)), _IMPOSSIBLE)
     scores[0] = 0
     steps = np.empty((len(emissions), len(states)), np.int8)

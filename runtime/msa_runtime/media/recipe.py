@@ -1,12 +1,65 @@
-"""What voice and face features are: a model, a layer, a way of pooling, and every constant around them."""
+"""What voice and face features are: a model, a layer, a way of pooling, and every constant around them.
 
-from typing import Literal
+A feature set's name spells out its recipe, so a changed recipe is another set, and a bundle's names are enough to
+prepare its features again. A name leaves out the fields that have their defaults. So never change a default: for other
+features, make a recipe with other values.
+"""
 
+from typing import Any, Literal, Self
+from urllib.parse import parse_qsl, urlencode
+
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
+
+from msa_runtime.errors import MsaError
+
+OUR_SET = "msa:"  # how the names of our front end's feature sets begin
 
 
-class VoiceRecipe(Struct, frozen=True):
+class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    model: str = ""  # where the weights came from, or nothing if that is not known
+    weights: str = ""  # the architecture, and a hash of the weights
+
+    @property
+    def feature_set(self) -> str:
+        """Such as msa:whisper@0123456789abcdef?model=openai/whisper-base&layer=4."""
+        changes: dict[str, Any] = msgspec.to_builtins(self)
+        if changes.pop("weights", None) is None or not self.model:
+            changes.pop("model", None)
+        elif "model" not in changes:  # the usual model, with other weights
+            changes = {"model": self.model} | changes
+        spelt = {
+            key: ",".join(map(str, value)) if isinstance(value, tuple) else value for key, value in changes.items()
+        }
+        return f"{OUR_SET}{self.weights}?{urlencode(spelt, safe='/,')}".removesuffix("?")
+
+    @classmethod
+    def named(cls, feature_set: str) -> Self:
+        weights, _, query = feature_set.removeprefix(OUR_SET).partition("?")
+        usual = cls()
+        fields: dict[str, Any] = {"model": usual.model if weights == usual.weights else "", "weights": weights}
+        for key, value in parse_qsl(query):
+            fields[key] = value.split(",") if isinstance(getattr(usual, key, None), tuple) else value
+        try:
+            return msgspec.convert(fields, cls, strict=False)
+        except msgspec.ValidationError as error:
+            raise MsaError(
+                f"This release cannot make the features {feature_set} ({error}). Upgrade msa-onnx."
+            ) from error
+
+    def gives_same_as(self, other: "Recipe") -> bool:
+        """It does not matter where the weights came from."""
+        return replace(self, model=other.model) == other
+
+
+class SpeechRecipe(Recipe, frozen=True):
+    """The recogniser gives only words and times, so no bundle pins it."""
+
+
+class VoiceRecipe(Recipe, frozen=True):
     model: str = "openai/whisper-small"
+    weights: str = "whisper@af9d3c46d209517e"
     layer: int | None = None  # None is seven twelfths of the way up; later layers keep the words and forget the voice
     pooling: Literal["word", "stretch"] = "word"  # what a word's row is the mean over
     loudness: float = 0.05  # every stretch of speech is brought to this level, so that gain does not matter
@@ -18,8 +71,9 @@ class VoiceRecipe(Struct, frozen=True):
     longest_stretch: int = 600
 
 
-class FaceRecipe(Struct, frozen=True):
+class FaceRecipe(Recipe, frozen=True):
     model: str = "facebook/dinov2-small"
+    weights: str = "dinov2@3cad7426be257301"
     layer: int | None = None  # None is the last
     pooling: Literal["class", "patches"] = "class"  # the class token, or the mean of the patches
     crop: int = 112  # the side of the graph's picture, in pixels
@@ -27,3 +81,22 @@ class FaceRecipe(Struct, frozen=True):
     margin: float = 1.15  # the detector's box cuts off the chin
     # Shares of the picture's shorter side. A speaker's face is mostly large, and large ones are far quicker to find.
     smallest_faces: tuple[float, ...] = (0.25, 0.12)
+
+
+# For each part of the front end, the recipe that is prepared unless another is asked for.
+USUAL: dict[str, Recipe] = {
+    "speech": SpeechRecipe("nvidia/parakeet-ctc-0.6b"),
+    "audio": VoiceRecipe(),
+    "visual": FaceRecipe(),
+}
+
+
+def recipe_of(kind: str, feature_set: str) -> Recipe:
+    return type(USUAL[kind]).named(feature_set)
+
+
+def described(kind: str, feature_set: str) -> str:
+    """A feature set's name, with its model's where it leaves that out."""
+    is_plain = feature_set.startswith(OUR_SET) and "model=" not in feature_set
+    model = recipe_of(kind, feature_set.partition("?")[0]).model if is_plain else ""
+    return f"{feature_set}, from {model}" if model else feature_set

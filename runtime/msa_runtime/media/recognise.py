@@ -1,8 +1,9 @@
 """The words in a piece of sound, and their times."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -10,41 +11,18 @@ import numpy as np
 from msa_runtime.data.utterances import Floats
 from msa_runtime.media import ctc
 from msa_runtime.media.decode import RATE
+from msa_runtime.media.front_end import Framing
+from msa_runtime.media.segment import windows
 
-FRAME = 320  # samples
-FRAME_SECONDS = FRAME / RATE
-PAUSE = 0.9  # seconds of quiet that end an utterance
-_OVERHANG = 80  # a frame looks this many samples past its end
-# Attention costs the square of a window's length, so long sound is cut where it is quietest within these seconds.
-_WINDOW_SECONDS = (5, 12)
-_QUIET_FRAMES = 10
-_LEAD_IN = 5  # frames of silence, without which the model misses a word that the sound begins with
-_AUDIBLE = 0.01
-_SILENCE = 1e-4  # the peak below which there is nothing to hear; the model would amplify it into something
+RULES = 1  # raise it when the same graph and sound would give other words or times; kept results are then made again
+# Parakeet needs context: in windows of 5 to 12 s it got a quarter more words wrong, and longer ones gained nothing.
+WINDOW_SECONDS = (10, 20)
+_SHORTEST = 640  # samples
+_SILENCE = 1e-4  # the peak below which there is nothing to hear; a model would amplify it into something
 
 
 def is_silent(samples: Floats) -> bool:
-    return len(samples) < 2 * FRAME or bool(np.ptp(samples) < 2 * _SILENCE)
-
-
-def windows(blocks: Iterable[Floats]) -> Iterator[Floats]:
-    """The same samples, cut at pauses. Each but the last is a whole number of frames."""
-    shortest, longest = (seconds * RATE // FRAME for seconds in _WINDOW_SECONDS)
-    held: list[Floats] = []
-    count = 0
-    for block in blocks:
-        held.append(block)
-        count += len(block)
-        while count > (longest + _QUIET_FRAMES) * FRAME:
-            samples = np.concatenate(held)
-            energy = np.square(samples[shortest * FRAME : longest * FRAME]).reshape(-1, FRAME).sum(1)
-            cut = (
-                shortest + int(np.convolve(energy, np.ones(_QUIET_FRAMES), "valid").argmin()) + _QUIET_FRAMES // 2
-            ) * FRAME
-            yield samples[:cut]
-            held, count = [samples[cut:]], len(samples) - cut
-    if count:
-        yield np.concatenate(held)
+    return len(samples) < _SHORTEST or bool(np.ptp(samples) < 2 * _SILENCE)
 
 
 @dataclass(frozen=True)
@@ -58,30 +36,41 @@ class Heard:
 
 
 class Recogniser:
-    def __init__(self, session: Any, letters: Sequence[str]) -> None:
-        self._session, self._letters = session, letters
+    def __init__(self, session: Any, alphabet: ctc.Alphabet, framing: Framing) -> None:
+        self._session, self._alphabet, self._framing = session, alphabet, framing
 
     def listen(self, samples: Floats, words: Sequence[str] | None = None) -> Heard:
         """Align `words`, or recognise them if there are none."""
-        led = np.pad(samples, (_LEAD_IN * FRAME, 0))
-        heard = np.concatenate(
-            [self._log_probabilities(window, place == 0) for place, window in enumerate(windows([led]))]
-        )
-        found = ctc.recognise(heard, self._letters) if words is None else ctc.align(heard, self._letters, words)
+        heard = self._log_probabilities(samples)
+        recognised = ctc.recognise(heard, self._alphabet)
+        found = recognised if words is None else ctc.align(heard, self._alphabet, words)
+        if found is None:
+            assert words is not None
+            edges = np.linspace(0, len(heard), len(words) + 1).astype(int).tolist()
+            found = [ctc.Word(word, edges[place], edges[place + 1]) for place, word in enumerate(words)]
         spans = np.array([(word.start, word.stop) for word in found], np.float32).reshape(-1, 2)
-        times = (spans - _LEAD_IN).clip(0) * np.float32(FRAME_SECONDS)
-        is_unclear = not found and not is_silent(samples) and samples.std() > _AUDIBLE
+        times = ((spans - self._framing.lead_in) * np.float32(self._framing.samples / RATE)).clip(
+            0, len(samples) / RATE
+        )
+        is_unclear = not found and not is_silent(samples) and samples.std() > 0.01
         matches = True
         if words and not is_silent(samples):
-            recognised = "".join(word.text for word in ctc.recognise(heard, self._letters))
-            matches = SequenceMatcher(None, recognised, "".join(words).lower(), autojunk=False).ratio() > 0.4
+            letters = "".join(word.text for word in recognised)
+            matches = SequenceMatcher(None, letters, "".join(words).lower(), autojunk=False).ratio() > 0.4
         return Heard([word.text for word in found], times, [(0.0, len(samples) / RATE)] if is_unclear else [], matches)
 
-    def _log_probabilities(self, samples: Floats, is_led: bool) -> Floats:
-        frames = len(samples) // FRAME
-        if is_silent(samples[_LEAD_IN * FRAME * is_led :]):  # the step from a lead-in to a constant offset is no sound
-            blank = np.full((frames, len(self._letters)), -20, np.float32)
-            blank[:, 0] = 0
-            return blank
-        heard: Floats = self._session.run(None, {"waveform": np.pad(samples[: frames * FRAME], (0, _OVERHANG))})[0]
+    def _log_probabilities(self, samples: Floats) -> Floats:
+        """A row for each frame of the lead-in and of the sound, which is heard a window at a time."""
+        step, lead_in = self._framing.samples, self._framing.lead_in
+        count = lead_in + -(-len(samples) // step)
+        heard = np.full((count, len(self._alphabet.pieces)), -20, np.float32)
+        heard[:, self._alphabet.blank] = 0
+        cuts = [round(cut / step) for cut in accumulate(map(len, windows([samples], *WINDOW_SECONDS)))][:-1]
+        for first, stop in pairwise([0, *cuts, count - lead_in]):
+            if is_silent(window := samples[first * step : stop * step]):
+                continue
+            led = lead_in if first == 0 else 0
+            waveform = np.pad(window, (led * step, self._framing.overhang))
+            rows = self._session.run(None, {"waveform": waveform})[0]
+            heard[lead_in + first - led :][: len(rows)] = rows
         return heard

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msa_runtime.data.utterances import MODALITIES, Utterances
 from msa_runtime.errors import MsaError
+from msa_runtime.media.recipe import OUR_SET
 from msa_runtime.spec import FeatureSpec, InputSpec
 
 _SOUND_SUFFIXES = (
@@ -17,7 +18,6 @@ _VIDEO_SUFFIXES = (
 )
 _SUFFIXES = frozenset(f"{_SOUND_SUFFIXES} {_VIDEO_SUFFIXES}".split())
 OPENFACE = "openface"
-OUR_SET = "msa:"  # how the names of our front end's feature sets begin
 
 
 def is_recording(path: str | Path) -> bool:
@@ -30,11 +30,12 @@ class FeatureRequest:
 
     modalities: Collection[str] = MODALITIES
     expected: Mapping[str, FeatureSpec] = field(default_factory=dict)
+    bundle: Path | None = None  # where the model is, for messages
 
     @classmethod
-    def by(cls, spec: InputSpec, without: Collection[str] = ()) -> "FeatureRequest":
+    def by(cls, spec: InputSpec, without: Collection[str] = (), bundle: Path | None = None) -> "FeatureRequest":
         expected: dict[str, FeatureSpec] = {name: part for name, part in spec.features.items() if name not in without}
-        return cls(list(expected), expected)
+        return cls(list(expected), expected, bundle)
 
     @property
     def feature_sets(self) -> dict[str, str | None]:
