@@ -18,12 +18,14 @@ _VOICES = [
 _RATE = 16_000
 
 
+def _voice(name: str) -> PiperVoice:
+    graph, settings = (hf_hub_download("rhasspy/piper-voices", f"en/{name}.{kind}") for kind in ("onnx", "onnx.json"))
+    return PiperVoice.load(graph, settings)
+
+
 def main(lines: str, folder: str) -> None:
     onnxruntime.set_seed(0)  # the voices draw their timing at random
-    voices = [
-        PiperVoice.load(*(hf_hub_download("rhasspy/piper-voices", f"en/{name}.{kind}") for kind in ("onnx", "onnx.json")))
-        for name in _VOICES
-    ]
+    voices = [_voice(name) for name in _VOICES]
     sentences = Path(lines).read_text(encoding="utf-8").splitlines()
     for number, (sentence, voice) in enumerate(zip(sentences, cycle(voices))):
         samples = np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(sentence)])

@@ -18,7 +18,9 @@ _SETTINGS = {
 
 def main(converted: str, threads: str, long: str, call: str) -> None:
     if not Path(converted, "model.bin").exists():
-        converter = TransformersConverter("openai/whisper-small", copy_files=["tokenizer.json", "preprocessor_config.json"])
+        converter = TransformersConverter(
+            "openai/whisper-small", copy_files=["tokenizer.json", "preprocessor_config.json"]
+        )
         converter.convert(converted, quantization="int8", force=True)
     model = WhisperModel(converted, "cpu", compute_type="int8", cpu_threads=int(threads))
 

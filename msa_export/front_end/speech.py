@@ -22,7 +22,7 @@ from msa_train.backbones.pretrained import load_checked
 SYNTHETIC_SPEECH = Path(__file__).with_name("synthetic-speech.opus")
 _LEAST_AGREEMENT = 0.95  # the share of letters that the graph's transcript has in common with PyTorch's
 _MOST_DRIFT = 0.05  # the share of a frame's probability that may move, on average
-_WAV2VEC2_LEAD_IN = 5
+_WAV2VEC2_LEAD_IN = 5  # frames
 
 
 class SpeechModel:

@@ -19,13 +19,21 @@ def heard(frames, alphabet=LETTERS):
     return np.log(probabilities)
 
 
+def recognised(*arguments):
+    return [word[:3] for word in ctc.recognise(*arguments)]
+
+
+def aligned(*arguments):
+    return [word[:3] for word in ctc.align(*arguments)]
+
+
 def test_recognition_joins_repeats_and_keeps_doubled_letters():
-    assert ctc.recognise(heard("-bbal-l-||-aa-"), LETTERS) == [("ball", 1, 7), ("a", 11, 13)]
+    assert recognised(heard("-bbal-l-||-aa-"), LETTERS) == [("ball", 1, 7), ("a", 11, 13)]
 
 
 def test_recognition_joins_pieces_into_words():
     frames = ["-", "|ba", "|ba", "ll", "-", "|a", "-", "|a", "|", "e", "ll", "-"]
-    assert ctc.recognise(heard(frames, PIECES), PIECES) == [("ball", 1, 4), ("a", 5, 6), ("a", 7, 8), ("ell", 9, 11)]
+    assert recognised(heard(frames, PIECES), PIECES) == [("ball", 1, 4), ("a", 5, 6), ("a", 7, 8), ("ell", 9, 11)]
 
 
 def test_words_are_spelt_in_the_pieces_that_the_model_learnt():
@@ -44,24 +52,24 @@ def test_a_word_is_reduced_to_the_letters_that_are_spoken(word, letters):
 def test_another_alphabet_keeps_its_accents_and_its_blank():
     german = ctc.Alphabet.of_letters(["_", "ä", "a", "b", "r", "[UNK]", "*"], blank=6, space="_")
     assert german.letters_of("Bär") == "bär"
-    assert ctc.recognise(heard("-bä-r|ab-", german), german) == [("bär", 1, 5), ("ab", 6, 8)]
-    assert ctc.align(heard("-bä-r|ab-", german), german, ["Bär", "ab"]) == [("Bär", 1, 5), ("ab", 6, 8)]
+    assert recognised(heard("-bä-r|ab-", german), german) == [("bär", 1, 5), ("ab", 6, 8)]
+    assert aligned(heard("-bä-r|ab-", german), german, ["Bär", "ab"]) == [("Bär", 1, 5), ("ab", 6, 8)]
 
 
 def test_alignment_finds_each_words_frames():
-    found = ctc.align(heard("-bbal-l-|-ab-|-e--"), LETTERS, ["Ball,", "42", "é"])
+    found = aligned(heard("-bbal-l-|-ab-|-e--"), LETTERS, ["Ball,", "42", "é"])
     assert found == [("Ball,", 1, 7), ("42", 10, 12), ("é", 15, 16)]
 
 
 def test_a_number_takes_all_the_words_that_say_it():
     frames = ["|ba", "ll", "-", "-", "|b", "e", "-", "|a", "-", "|b", "e", "ll", "-", "-", "|a", "-", "|ba"]
-    found = ctc.align(heard(frames, PIECES), PIECES, ["ball", "$2,499", "a", "ba"])
+    found = aligned(heard(frames, PIECES), PIECES, ["ball", "$2,499", "a", "ba"])
     assert found == [("ball", 0, 2), ("$2,499", 4, 12), ("a", 14, 15), ("ba", 16, 17)]
 
 
 def test_speech_that_the_words_leave_out_belongs_to_none_of_them():
     frames = ["|ba", "ll", "-", "|b", "e", "ll", "-", "|a", "-"]
-    assert ctc.align(heard(frames, PIECES), PIECES, ["ball", "a"]) == [("ball", 0, 2), ("a", 7, 8)]
+    assert aligned(heard(frames, PIECES), PIECES, ["ball", "a"]) == [("ball", 0, 2), ("a", 7, 8)]
 
 
 def test_too_many_words_for_the_frames_do_not_align():

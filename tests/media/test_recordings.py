@@ -25,10 +25,12 @@ WORDS_ONLY = ["--without", "audio", "--without", "visual"]
 def test_real_videos_give_nearly_all_their_words_with_voice_and_face(real_data):
     truth = {item.id: item.text.lower().replace("'", "").split() for item in read(real_data / "mosi/label.csv")}
     for name in ("0h-zjBukYpk_2", "Sqr0AcuoNnk_12"):
-        (item,) = read(real_data / f"clips/{name}.mp4")
-        assert difflib.SequenceMatcher(None, truth[name], item.text.replace("'", "").split()).ratio() > 0.85
-        assert all(np.isfinite(item.features[modality]).mean() > 0.8 for modality in ("audio", "visual"))
-        assert (np.diff(item.times.ravel()) >= 0).all()
+        items = read(real_data / f"clips/{name}.mp4")
+        heard = [word.replace("'", "") for item in items for word in item.words]
+        assert difflib.SequenceMatcher(None, truth[name], heard).ratio() > 0.85
+        for item in items:
+            assert all(np.isfinite(item.features[modality]).mean() > 0.8 for modality in ("audio", "visual"))
+            assert (np.diff(item.times.ravel()) >= 0).all()
 
 
 def test_voice_features_do_not_depend_on_gain_or_place_in_the_recording(short_video, tmp_path):
@@ -46,7 +48,9 @@ def test_subtitles_are_aligned_to_the_sound(short_video, tmp_path):
     (tmp_path / "a.srt").write_text("1\n00:00:01,000 --> 00:00:05,000\nAnd he is 1 of my favorite actors, ever!\n")
     (aligned,) = read(tmp_path / "a.flac")
     assert aligned.text == "And he is 1 of my favorite actors, ever!"
-    np.testing.assert_allclose(aligned.times[-3:, 0], recognised.times[-3:, 0] + 2, atol=0.1)
+    offsets = aligned.times[-8:, 0] - recognised.times[-8:, 0] - 2
+    assert np.abs(offsets).mean() < 0.1
+    assert np.abs(offsets).max() < 0.17  # with the sound around it, a word can move by two of the recogniser's frames
 
 
 def test_a_long_recording_is_cut_at_its_pauses(short_video, bundle, tmp_path):

@@ -63,26 +63,31 @@ class Word(NamedTuple):
     text: str
     start: int  # frames
     stop: int
+    sureness: float  # the geometric mean of its pieces' probabilities
 
 
 def recognise(log_probabilities: Floats, alphabet: Alphabet) -> list[Word]:
     """The likeliest piece of each frame. One that lasts counts once; a doubled one has a blank between."""
-    best = log_probabilities.argmax(1).tolist()
-    words: list[Word] = []
-    is_open = False  # whether the next piece goes on with the last word
-    for frame, column in enumerate(best):
-        piece = alphabet.pieces[column]
-        is_repeat = frame > 0 and column == best[frame - 1]
-        if piece.startswith(SPACE) and not is_repeat:
-            is_open = False
-        if not (letters := piece.removeprefix(SPACE)):
-            continue
-        if not is_open:
-            words.append(Word("", frame, frame))
-            is_open = True
-        text, start, _ = words[-1]
-        words[-1] = Word(text if is_repeat else text + letters, start, frame + 1)
+    best = log_probabilities.argmax(1)
+    frames_of_words: list[list[int]] = [[]]
+    for frame, column in enumerate(best.tolist()):
+        if alphabet.pieces[column].startswith(SPACE) and _is_new(best, frame):
+            frames_of_words.append([])
+        if alphabet.has_letters[column]:
+            frames_of_words[-1].append(frame)
+    words = []
+    for frames in filter(None, frames_of_words):
+        text = "".join(alphabet.pieces[best[frame]] for frame in frames if _is_new(best, frame)).removeprefix(SPACE)
+        words.append(Word(text, frames[0], frames[-1] + 1, _sureness(log_probabilities[frames, best[frames]])))
     return words
+
+
+def _is_new(columns: NDArray[np.intp], frame: int) -> bool:
+    return frame == 0 or bool(columns[frame] != columns[frame - 1])
+
+
+def _sureness(log_probabilities: Floats) -> float:
+    return float(np.exp(log_probabilities.mean()))
 
 
 def align(log_probabilities: Floats, alphabet: Alphabet, words: Sequence[str]) -> list[Word] | None:
@@ -104,13 +109,15 @@ def align(log_probabilities: Floats, alphabet: Alphabet, words: Sequence[str]) -
     if (path := _best_path(emissions, np.array(states))) is None:
         return None
 
-    owner_of_frame, is_spoken = np.array(owners)[path], alphabet.has_letters[log_probabilities.argmax(1)]
+    owner_of_frame, column_of_frame = np.array(owners)[path], np.array(states)[path]
+    is_spoken = alphabet.has_letters[log_probabilities.argmax(1)]
     aligned = []
     for place, word in enumerate(words):
         frames = np.flatnonzero(owner_of_frame == place)
         if alphabet.letters_of(word) is None and is_spoken[frames].any():
             frames = frames[is_spoken[frames]]
-        aligned.append(Word(word, int(frames[0]), int(frames[-1]) + 1))
+        sureness = _sureness(emissions[frames, column_of_frame[frames]])
+        aligned.append(Word(word, int(frames[0]), int(frames[-1]) + 1, sureness))
     return aligned
 
 

@@ -10,28 +10,27 @@ from urllib.parse import parse_qsl, urlencode
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from msa_runtime.errors import MsaError
 
 OUR_SET = "msa:"  # how the names of our front end's feature sets begin
 
 
-class Recipe(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     model: str = ""  # where the weights came from, or nothing if that is not known
     weights: str = ""  # the architecture, and a hash of the weights
 
     @property
     def feature_set(self) -> str:
         """Such as msa:whisper@0123456789abcdef?model=openai/whisper-base&layer=4."""
-        changes: dict[str, Any] = msgspec.to_builtins(self)
-        if changes.pop("weights", None) is None or not self.model:
-            changes.pop("model", None)
-        elif "model" not in changes:  # the usual model, with other weights
+        usual = type(self)()
+        changes = {key: value for key, value in asdict(self).items() if value != getattr(usual, key)}
+        changes.pop("model", None)
+        changes.pop("weights", None)
+        if self.model and self.weights != usual.weights:
             changes = {"model": self.model} | changes
-        spelt = {
-            key: ",".join(map(str, value)) if isinstance(value, tuple) else value for key, value in changes.items()
-        }
+        spelt = {key: ",".join(map(str, value)) if type(value) is tuple else value for key, value in changes.items()}
         return f"{OUR_SET}{self.weights}?{urlencode(spelt, safe='/,')}".removesuffix("?")
 
     @classmethod

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 
 from msa_runtime.data.utterances import Floats
-from msa_runtime.media import ctc
+from msa_runtime.media import clarity, ctc
 from msa_runtime.media.decode import RATE
 from msa_runtime.media.front_end import Framing
 from msa_runtime.media.segment import windows
@@ -41,23 +40,27 @@ class Recogniser:
 
     def listen(self, samples: Floats, words: Sequence[str] | None = None) -> Heard:
         """Align `words`, or recognise them if there are none."""
-        heard = self._log_probabilities(samples)
-        recognised = ctc.recognise(heard, self._alphabet)
-        found = recognised if words is None else ctc.align(heard, self._alphabet, words)
-        if found is None:
-            assert words is not None
-            edges = np.linspace(0, len(heard), len(words) + 1).astype(int).tolist()
-            found = [ctc.Word(word, edges[place], edges[place + 1]) for place, word in enumerate(words)]
-        spans = np.array([(word.start, word.stop) for word in found], np.float32).reshape(-1, 2)
-        times = ((spans - self._framing.lead_in) * np.float32(self._framing.samples / RATE)).clip(
-            0, len(samples) / RATE
-        )
-        is_unclear = not found and not is_silent(samples) and samples.std() > 0.01
+        step, lead_in = self._framing.samples, self._framing.lead_in
+        frame_seconds = step / RATE
+        rows = self._log_probabilities(samples)
+        levels = np.pad(clarity.frame_levels(samples, step), (lead_in, 0), constant_values=clarity.NO_SOUND)
+        found, guessed = clarity.sure_and_guessed(ctc.recognise(rows, self._alphabet), frame_seconds)
+        unclear = clarity.unclear_spans(levels, found, guessed, frame_seconds)
+
         matches = True
-        if words and not is_silent(samples):
-            letters = "".join(word.text for word in recognised)
-            matches = SequenceMatcher(None, letters, "".join(words).lower(), autojunk=False).ratio() > 0.4
-        return Heard([word.text for word in found], times, [(0.0, len(samples) / RATE)] if is_unclear else [], matches)
+        if words is not None:
+            # With nothing to place them by, words share the sound evenly.
+            aligned = None if is_silent(samples) else ctc.align(rows, self._alphabet, words)
+            found = aligned or _shared_evenly(words, lead_in, len(rows))
+            spelt = [word for word in found if self._alphabet.letters_of(word.text)]
+            matches = is_silent(samples) or clarity.are_heard(spelt)
+
+        def seconds(spans: Sequence[clarity.Span]) -> Floats:
+            frames = np.array(spans, np.float32).reshape(-1, 2) - lead_in
+            return (frames * np.float32(frame_seconds)).clip(0, len(samples) / RATE)
+
+        times = seconds([(word.start, word.stop) for word in found])
+        return Heard([word.text for word in found], times, list(map(tuple, seconds(unclear).tolist())), matches)
 
     def _log_probabilities(self, samples: Floats) -> Floats:
         """A row for each frame of the lead-in and of the sound, which is heard a window at a time."""
@@ -74,3 +77,8 @@ class Recogniser:
             rows = self._session.run(None, {"waveform": waveform})[0]
             heard[lead_in + first - led :][: len(rows)] = rows
         return heard
+
+
+def _shared_evenly(words: Sequence[str], first: int, stop: int) -> list[ctc.Word]:
+    edges = np.linspace(first, stop, len(words) + 1).astype(int).tolist()
+    return [ctc.Word(word, *span, sureness=0.0) for word, span in zip(words, pairwise(edges), strict=True)]
