@@ -5,6 +5,8 @@ PRESET :=
 BACKBONE :=
 NAME :=
 DEVICE :=
+LABELS :=
+COLUMN :=
 SEEDS := 3
 BENCH :=
 PYTHON ?= python3
@@ -19,14 +21,14 @@ READY := .venv/.ready-$(EXTRA)
 # Values reach the shell through the environment, so a path may hold any character.
 export: $(READY)
 	@$(BIN)/python -m msa_export.make_export --model "$${MODEL:-gfmam}" --data "$$DATA" --preset "$$PRESET" \
-		--backbone "$$BACKBONE" --name "$$NAME" --device "$$DEVICE"
+		--backbone "$$BACKBONE" --name "$$NAME" --device "$$DEVICE" --labels "$$LABELS" --column "$$COLUMN"
 
 front-end: $(READY)
 	@$(BIN)/msa-export --front-end
 
 reproduce: $(READY)
 	@test -n "$$DATA" || { echo "Name the data: make reproduce DATA=mosi.pkl" >&2; exit 2; }
-	@$(BIN)/msa-train study reproduce --data "$$DATA" --seeds $(SEEDS) --device "$${DEVICE:-auto}" \
+	@$(BIN)/msa-train study reproduce --data "$$DATA" --seeds $(SEEDS) --device "$${DEVICE:-auto}" --labels "$$LABELS" \
 		--out "studies/$${NAME:-$$(basename "$$(dirname "$$DATA")")-$$(basename "$$DATA")}" $${BACKBONE:+--backbone "$$BACKBONE"}
 
 schema: $(READY)

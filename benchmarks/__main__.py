@@ -19,10 +19,10 @@ from benchmarks.training import epoch_seconds
 from msa_export.make_export import RUNS, run_name
 from msa_runtime import read
 from msa_runtime.cli.command import Command
-from msa_runtime.data.splits import with_splits
 from msa_runtime.engines.cores import usable_cores
 from msa_runtime.engines.cuda import PROVIDER
 from msa_train.data.sample import synthetic_sample
+from msa_train.data.splits import training_splits
 from msa_train.run import Run
 from msa_train.training.fit import fit
 
@@ -41,7 +41,8 @@ def main(data: Path | None, quick: bool, distilled: Path | None, video: Path | N
         data = _MOSI
     files = [data] if data else []
     source = read(files[0]) if files else synthetic_sample()
-    train, test = (with_splits(source)[0].split(name) for name in ("train", "test"))
+    splits = training_splits([source])
+    train, test = splits.train, splits.test
     threads, has_cuda = usable_cores(), torch.cuda.is_available() and PROVIDER in onnxruntime.get_available_providers()
     engines = [
         name

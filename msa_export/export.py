@@ -17,7 +17,18 @@ from msa_export.publish import OPERATORS, replacing_bundle
 from msa_export.verify.examples import EXAMPLES, at_token_limit, example_utterances, reference_vectors
 from msa_export.verify.parity import FP32_BOUNDS, REDUCED_BOUNDS, Probes, Verdict, check_graph
 from msa_export.verify.saturation import saturating_layers
-from msa_runtime.bundle import EXAMPLE, MANIFEST, PRECISIONS, REFERENCE, TOKENIZER, Bundle, Graph, Manifest, Precision
+from msa_runtime.bundle import (
+    EXAMPLE,
+    MANIFEST,
+    PRECISIONS,
+    REFERENCE,
+    TOKENIZER,
+    Bundle,
+    Graph,
+    Manifest,
+    Precision,
+    format_version_for,
+)
 from msa_runtime.data.readers import read_stored
 from msa_runtime.data.readers.npz_writer import write_npz
 from msa_runtime.data.utterances import Floats
@@ -44,7 +55,7 @@ def export(run: Run, out: Path, precisions: Collection[Precision] = (), mobile: 
         held_out, examples = read_stored(run.folder / PARITY), example_utterances(spec)
         encoded = run.encoder.encode(examples)
         corners = [*encoded, at_token_limit(encoded[0], spec)]
-        probes = Probes(run.encoder, run.encoder.encode(held_out), held_out.labels(), corners)
+        probes = Probes(run.encoder, run.encoder.encode(held_out), held_out.labels(), run.record.label_scale, corners)
 
         fp32, fp32_scores = _checked_fp32(graphs, probes, draft)
         entries = [
@@ -59,7 +70,7 @@ def export(run: Run, out: Path, precisions: Collection[Precision] = (), mobile: 
 
         shutil.copyfile(run.folder / TOKENIZER, draft / TOKENIZER)
         write_npz(examples.with_items(examples.items[:EXAMPLES]), draft / EXAMPLE)
-        reference = reference_vectors(examples, encoded, fp32_scores[len(held_out) : -1])
+        reference = reference_vectors(run.encoder, examples, fp32_scores[len(held_out) : -1])
         (draft / REFERENCE).write_bytes(msgspec.json.encode(reference))
         manifest = _manifest(run, [entry for entry in entries if entry], draft)
         (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
@@ -105,7 +116,7 @@ def _entry(path: Path, precision: Precision, verdict: Verdict, probes: Probes, f
         precision=precision,
         target="mobile" if path.suffix == ".ort" else _TARGETS[precision],
         parity=verdict.parity,
-        metrics=sentiment_metrics(verdict.scores[: len(probes.labels)], probes.labels),
+        metrics=sentiment_metrics(verdict.scores[: len(probes.labels)], probes.labels, probes.label_scale),
         float_layers=float_layers,
     )
 
@@ -115,7 +126,10 @@ def _manifest(run: Run, graphs: list[Graph], draft: Path) -> Manifest:
     others = sorted(set(draft.iterdir()) - {draft / graph.file for graph in graphs})
     exporters = {"onnx": version("onnx"), "onnxscript": version("onnxscript"), "onnxruntime": onnxruntime.__version__}
     return Manifest(
+        format_version=format_version_for(record.trained_on),
         model=record.model,
+        label_mapping=record.label_mapping,
+        divisions=record.divisions,
         label_scale=record.label_scale,
         inputs=record.inputs,
         graph_inputs=graph_inputs(record.inputs),

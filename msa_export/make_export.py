@@ -11,7 +11,10 @@ import click
 from msa_export.export import export
 from msa_export.front_end.prepare import prepare_front_end
 from msa_runtime.bundle import EXAMPLE, LATEST, Bundle
+from msa_runtime.cli import options
 from msa_runtime.cli.command import Command
+from msa_runtime.data.labels import LabelMapping
+from msa_runtime.data.readers.tables.columns import Columns
 from msa_runtime.data.utterances import Utterances
 from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of
@@ -27,6 +30,7 @@ from msa_train.training.fit import fit
 log = logging.getLogger("msa_export")
 
 RUNS, BUNDLES, FEATURES = Path("runs"), LATEST.parent, Path("features.npz")
+_ROLE = re.compile(r"\w+=.+?(?=\s+\w+=|\s*$)")  # in COLUMN="text=Review Text label=Stars"
 
 
 @click.command(cls=Command)
@@ -36,22 +40,28 @@ RUNS, BUNDLES, FEATURES = Path("runs"), LATEST.parent, Path("features.npz")
 @click.option("--backbone", default="")
 @click.option("--name", default="")
 @click.option("--device", default="")
-def main(model: str, data: str, preset: str, backbone: str, name: str, device: str) -> None:
+@options.labels_option
+@click.option("--column", default="")
+def main(
+    model: str, data: str, preset: str, backbone: str, name: str, device: str, mapping: LabelMapping | None, column: str
+) -> None:
     """Make passes an empty value for each variable that is not set."""
     model_named(model)
     if name and (name == LATEST.name or not re.fullmatch(r"\w[\w.-]*", name)):
         raise MsaError(f"NAME={name} cannot name a bundle. Use letters, digits and dashes, and not '{LATEST.name}'.")
-    files = data_files(data)
+    files, roles = data_files(data), _ROLE.findall(column) or column.split()
     run = None if files else newest_run(model, preset, backbone, name)
     if run is None:
         if not files:
             log.info("No DATA was given, so this trains on the built-in synthetic sample")
         preset = preset or "edge"
         folder = RUNS / (name or run_name(model, files, preset, backbone))
-        utterances = [_read(file, FeatureRequest(model_named(model).modalities)) for file in files] or [
-            synthetic_sample()
-        ]
-        run = fit(model, utterances, folder, preset, {"backbone": backbone} if backbone else {}, device or "auto")
+        request, columns = FeatureRequest(model_named(model).modalities), Columns.parse(roles)
+        utterances = [_read(file, request, columns) for file in files] or [synthetic_sample()]
+        columns.check_all_found()
+        run = fit(
+            model, utterances, folder, preset, {"backbone": backbone} if backbone else {}, device or "auto", mapping
+        )
 
     earlier_examples = {sha256_of(path) for path in BUNDLES.glob(f"*/{EXAMPLE}")}
     bundle = export(run, BUNDLES / (name or run.folder.name))
@@ -65,15 +75,16 @@ def main(model: str, data: str, preset: str, backbone: str, name: str, device: s
         f"\nNext:\n    source .venv/bin/activate\n    msa-run predict {FEATURES if has_example else LATEST / EXAMPLE}"
     )
     if files:
-        click.echo(f"    msa-run eval {shlex.quote(str(files[0]))}")
+        evaluated = [str(files[0]), *(part for role in roles for part in ("--column", role))]
+        click.echo(f"    msa-run eval {shlex.join(evaluated)}")
 
 
-def _read(file: Path, wanted: FeatureRequest) -> Utterances:
+def _read(file: Path, request: FeatureRequest, columns: Columns) -> Utterances:
     try:
-        return read(file, wanted)
+        return read(file, request, columns=columns)
     except UnpreparedError:
         prepare_front_end()
-        return read(file, wanted)
+        return read(file, request, columns=columns)
 
 
 def data_files(data: str) -> list[Path]:

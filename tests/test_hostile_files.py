@@ -163,6 +163,26 @@ def test_fuzzed_bytes(valid_file, edits):
     read_or_refuse(path)
 
 
+@pytest.fixture(scope="module")
+def valid_csd_files(few, tmp_path_factory):
+    return {path: path.read_bytes() for path in sorted(layouts.csd(few, tmp_path_factory.mktemp("csd")).glob("*.csd"))}
+
+
+@FUZZ
+@given(st.integers(0, 3), st.lists(st.tuples(st.integers(0, 10**6), st.integers(0, 255)), min_size=1, max_size=8))
+def test_fuzzed_csd_files(valid_csd_files, chosen, edits):
+    path, original = list(valid_csd_files.items())[chosen]
+    content = bytearray(original)
+    used = np.flatnonzero(content)  # most of the file is empty space
+    for place, value in edits:
+        content[used[place % len(used)]] = value
+    path.write_bytes(content)
+    try:
+        read_or_refuse(path.parent)
+    finally:
+        path.write_bytes(original)
+
+
 LEAVES = st.sampled_from(
     [
         None,

@@ -1,15 +1,18 @@
 """The same utterances, in every layout of the field."""
 
 import pickle
+import shutil
+from dataclasses import replace
 
+import h5py
 import numpy as np
 import pytest
 
 import layouts
-from msa_runtime import MsaError, Predictor, read
+from msa_runtime import MsaError, Predictor, Utterance, Utterances, read
 from msa_runtime.cli import main as msa_run
 from msa_runtime.data.pooling import pool_by_time, pool_evenly
-from msa_runtime.data.word_pieces import per_word
+from msa_runtime.data.word_pieces import as_words
 from msa_train.data.splits import training_splits
 from support import succeeds
 
@@ -29,7 +32,7 @@ def assert_same(found, expected):
 
 
 def read_back(layout, data, folder):
-    found = read(layouts.WRITERS[layout](data, folder))
+    found = as_words(read(layouts.WRITERS[layout](data, folder)))
     if layout == "SDK":  # HDF5 lists its videos by name
         by_id = {item.id: item for item in found}
         return found.with_items(by_id[f"{layouts.video_of(item)}[0]"] for item in data)
@@ -43,7 +46,7 @@ def test_the_sample_reads_back_from_every_layout_and_converts(layout, sample, tm
     found = read_back(layout, data, tmp_path)
     assert_same(found, data)
     succeeds(msa_run, "inspect", found.source, "-o", tmp_path / "converted.npz")
-    assert_same(read(tmp_path / "converted.npz"), read(found.source))
+    assert_same(read(tmp_path / "converted.npz"), as_words(read(found.source)))
 
 
 @pytest.fixture(scope="module")
@@ -84,15 +87,17 @@ def test_the_real_sdk_files_give_the_standard_folds_and_labels(real_data):
 
 def test_words_past_mmsas_cut_are_kept_with_missing_rows(sample, tmp_path):
     data = sample.with_items(sample.items[::10])
-    long = max(read(layouts.mmsa(data, tmp_path, length=8)), key=lambda item: len(item.words))
+    long = max(as_words(read(layouts.mmsa(data, tmp_path, length=8))), key=lambda item: len(item.words))
     assert len(long.words) == max(len(item.words) for item in data)
     assert np.isfinite(long.features["audio"][:4]).all()
     assert np.isnan(long.features["audio"][6:]).all()
 
 
-def test_pieces_are_joined_into_words_where_the_text_does_not_match(sample):
+def test_pieces_are_joined_into_words_where_the_text_does_not_match():
     rows = np.array([[0], [1], [2], [4], [0]], np.float32)
-    item = per_word(type(sample.items[0])("id", ["other"], {"audio": rows}), [101, 2204, 2377, 2075, 102])
+    odd = Utterance("id", ["other"], {"audio": rows}, token_ids=[101, 2204, 2377, 2075, 102])
+    usual = Utterance("usual", ["good"] * 9, token_ids=[101, *[2204] * 9, 102])
+    item, _ = as_words(Utterances([odd, usual], "test", tokenizer="bert-base-uncased"))
     assert (item.words, item.features["audio"].tolist()) == (["good", "playing"], [[1], [3]])
 
 
@@ -141,3 +146,64 @@ def test_a_glove_only_file_says_which_file_to_get(tmp_path):
     (tmp_path / "mosi_data.pkl").write_bytes(pickle.dumps({"train": columns}))
     with pytest.raises(MsaError, match=r"GloVe.*Get MAG's mosi\.pkl"):
         read(tmp_path / "mosi_data.pkl")
+
+
+def mmsa_columns(text, token_ids, **others):
+    tokens = np.array([[token_ids, [1] * len(token_ids), [0] * len(token_ids)]], float)
+    rows = np.arange(1.0, len(token_ids) + 1)[None, :, None].repeat(2, 2)
+    return {"raw_text": [text], "id": ["v$_$1"], "text_bert": tokens, "audio": rows, **others}
+
+
+def words_and_rows(content, folder):
+    (item,) = as_words(read(layouts.dump(content, folder / "a.pkl")))
+    return item.words, item.features["audio"][:, 0].tolist()
+
+
+def test_what_mmsa_fet_writes(tmp_path):
+    cut = mmsa_columns("it was good", [101, 2009, 2001])
+    words, rows = words_and_rows({"train": cut, "config": {"audio": {"tool": "librosa"}}}, tmp_path)
+    assert (words, rows[:2], np.isnan(rows[2])) == (["it", "was", "good"], [2, 3], True)
+    whole = mmsa_columns("", [101, 2204, 2377, 2075, 102])
+    one_video = {key: whole[key][0] for key in ("text_bert", "audio")} | {"text": np.zeros((5, 768))}
+    assert words_and_rows(one_video, tmp_path) == (["good", "playing"], [2, 3.5])
+
+
+def test_token_ids_are_checked_against_the_raw_text(tmp_path):
+    ids = [101, 2769, 679, 2682, 102]
+    assert words_and_rows(mmsa_columns("我不想", ids), tmp_path) == (["我", "不", "想"], [2, 3, 4])
+    with pytest.raises(MsaError, match="not what bert-base-uncased makes of its raw_text"):
+        words_and_rows(mmsa_columns("I would not", ids), tmp_path)
+
+
+@pytest.mark.parametrize("left", [False, True])
+def test_unaligned_frames_after_a_lost_face_are_kept(left, tmp_path):
+    frames = layouts.padded(np.array([[1.0], [0], [0], [0], [5], [7]]), 9, left)[None]
+    columns = mmsa_columns("我不想", [101, 102], audio=frames, audio_lengths=[1])
+    words, rows = words_and_rows(columns, tmp_path)
+    assert words == ["我", "不", "想"]
+    np.testing.assert_array_equal(rows, [1, np.nan, 6])
+
+
+def test_an_aligned_mmsa_file_needs_no_hub_beside_a_bundle_with_its_vocabulary(real, aligned, tmp_path, monkeypatch):
+    data = in_split_order(aligned)
+    path = layouts.mmsa(data, tmp_path)
+    monkeypatch.delattr("msa_runtime.data.word_pieces._fetched")
+    np.testing.assert_allclose(real.score(read(path)), real.score(data), atol=1e-4)
+
+
+def test_a_folder_that_the_sdk_has_aligned_keeps_its_folds(sample, tmp_path):
+    data = sample.with_items(sample.items[::100])
+    layouts.csd(data, tmp_path)
+    for path in tmp_path.glob("*.csd"):
+        with h5py.File(path, "a") as file:
+            for video in list(videos := file[f"{path.stem}/data"]):
+                videos.move(video, f"{video}[3]")
+    shutil.copy(tmp_path / "COVAREP.csd", tmp_path / "LabelsEmotions.csd")
+    (tmp_path / "Labels.csd").rename(tmp_path / "LabelsSentiment.csd")
+    assert [item.id for item in read(tmp_path)] == [f"{item.id}[3]" for item in data]
+    assert_same(read(tmp_path), data)
+
+
+def test_clips_that_share_their_videos_name_get_their_own_ids(sample, tmp_path):
+    data = sample.with_items(replace(item, id=item.split) for item in sample.items[::50])
+    assert [item.id for item in read(layouts.mmim(data, tmp_path))][6:9] == ["train[6]", "train[7]", "valid[0]"]

@@ -9,7 +9,10 @@ import pytest
 
 from msa_runtime import MsaError, Predictor, read
 from msa_runtime.data.arrays import from_arrays
+from msa_runtime.data.screening import screen_features
 from msa_runtime.engines.cores import usable_cores
+from msa_runtime.spec import InputSpec
+from msa_train.models.normalise import describe_features
 
 WORDS = ["the", "soup", "was", "magnificent"]
 AUDIO, VISUAL = (np.random.default_rng(width).normal(size=(4, width)) for width in (13, 11))
@@ -41,6 +44,9 @@ def test_every_way_to_give_one_utterance_scores_alike(predictor):
         {"text": [" ".join(WORDS).upper()], "audio": padded(AUDIO, 0), "visual": padded(VISUAL, np.nan)},
         {"words": np.array([[*WORDS, "", "", ""]]), "audio": padded(AUDIO, 9), "visual": padded(VISUAL, 9)},
         {"words": [["", "", "", *WORDS]], "audio": np.roll(padded(AUDIO, 9), 3, 1), "visual": [VISUAL.tolist()]},
+        {"words": [[*WORDS, "", "", ""]], "audio": np.roll(padded(AUDIO, 0), 3, 1), "visual": padded(VISUAL, 0)},
+        {"words": [["", "", "", *WORDS]], "audio": padded(AUDIO, 0), "visual": padded(VISUAL, np.nan)},
+        {"text": [" ".join(WORDS)], "audio": np.roll(padded(AUDIO, np.nan), 3, 1), "visual": [VISUAL]},
         {**tokens, "tokenizer": "bert"},
     ]
     assert [predictor.predict(**form).tolist() for form in forms] == [predictor.predict(**ONE).tolist()] * len(forms)
@@ -50,8 +56,8 @@ def test_one_row_per_utterance_goes_to_each_word(predictor):
     assert predictor.predict(**ONE | {"audio": AUDIO[0]}) == predictor.predict(**ONE | {"audio": AUDIO[[0] * 4]})
 
 
-@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
-def test_non_finite_features_are_missing(value, predictor):
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 0])
+def test_non_finite_or_all_zero_features_are_missing(value, predictor):
     gone = predictor.predict(**ONE | {"audio": np.full_like(AUDIO, value)})
     assert gone == predictor.predict(**ONE, without=["audio"]) != predictor.predict(**ONE)
 
@@ -101,6 +107,17 @@ def test_features_of_another_kind_are_refused_unless_allowed(distort, predictor,
     assert np.isfinite(predictor.score(other, allow_unfamiliar=True)).all()
 
 
+def test_no_real_utterance_is_unfamiliar_when_alone_but_another_extractors_is(real_data):
+    mosi = read(real_data / "mosi/utterances.npz")
+    spec = InputSpec(None, {"audio": describe_features(mosi.split("train"), "audio")})
+    for item in mosi:
+        screen_features(mosi.with_items([item]), spec, (), allow_unfamiliar=False)
+        with pytest.raises(MsaError, match="not what this model"):
+            screen_features(
+                mosi.with_items([replace(item, features={"audio": 100 * item.features["audio"]})]), spec, (), False
+            )
+
+
 def edit_manifest(folder, edit):
     manifest = json.loads((folder / "manifest.json").read_text())
     edit(manifest)
@@ -112,7 +129,7 @@ def edit_manifest(folder, edit):
     [
         (lambda folder: (folder / "manifest.json").unlink(), "There is no bundle"),
         (lambda folder: (folder / "manifest.json").write_text('{"format_ver'), "is damaged"),
-        (lambda folder: (folder / "manifest.json").write_text('{"format_version": 2}'), "format version 2.*Upgrade"),
+        (lambda folder: (folder / "manifest.json").write_text('{"format_version": 3}'), "format version 3.*Upgrade"),
         (lambda folder: (folder / "model.int8.onnx").unlink(), "model.int8.onnx is missing"),
         (lambda folder: (folder / "model.int8.onnx").write_bytes(b"cut"), "does not match its hash"),
         (lambda folder: (folder / "tokenizer.json").write_text("{}"), "tokenizer.json does not match"),

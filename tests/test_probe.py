@@ -1,5 +1,7 @@
 """Wide features, made up: one direction carries the label, or none does, and each speaker has an offset."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +9,7 @@ import torch
 from msa_export.export import export
 from msa_runtime import Predictor
 from msa_runtime.data.arrays import from_arrays
+from msa_train.data.augment import augmented
 from msa_train.models.normalise import Normaliser, describe_features
 from msa_train.training.fit import fit
 from msa_train.training.probe import fit_probe
@@ -34,6 +37,17 @@ def probed(train):
 def test_a_probe_is_large_only_where_it_carries_over_to_other_speakers():
     assert probed(wide(signal=0.1))[:, 0].std() > 2
     assert probed(wide(signal=0))[:, 0].std() < 0.4
+
+
+def test_augmented_copies_do_not_make_noise_look_like_signal():
+    noise = wide(signal=0, count=200)
+    labels = {item.id: item.label for item in noise}
+    copies = [replace(item, label=labels[item.id.partition("+")[0]]) for item in augmented(noise, copies=4, seed=0)]
+    normaliser = Normaliser(describe_features(noise, "audio"), probe_above=256)
+    fit_probe(normaliser, noise, "audio")
+    alone = normaliser.probe
+    fit_probe(normaliser, noise.with_items([*noise, *copies]), "audio")
+    torch.testing.assert_close(normaliser.probe, alone)
 
 
 @pytest.mark.parametrize("count", [1, 2])

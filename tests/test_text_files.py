@@ -72,16 +72,49 @@ def test_an_empty_file_has_no_utterances(name, content, tmp_path):
         ("a.csv", "text,label\nwell, fine,1\n", "Line 2 .* has 3 cells, but its header has 2"),
         ("a.csv", "text,label\nfine,1,5\n", "Line 2 .* has 3 cells"),
         ("a.csv", 'text,label\n"open,1\nnext,2\n', "row at line 2"),
-        ("a.csv", "text,label\nfine,positive\n", "Line 2 .* 'positive' is not a number"),
+        ("a.csv", "id,text,notes\n1,I liked it, but not much\n", "line 2 .* may go on past the ','"),
+        ("a.csv", "text,label\nwell, fine\n", "line 2 .* may go on"),
+        ("a.csv", "id,text,label\n1,a line\nand its end,2\n", "Line 2 .* has 2 cells"),
+        ("a.csv", "great,2\nreview,1\nawful,-2\n", "Line 2 .* looks like a header, but line 1"),
+        ("a.txt", "I loved it\ntext,label\nawful,bad\n", "Line 2 .* looks like a table's header"),
+        ("a.tsv", 'text\n"Great\nso so\nit is 55"\n', "double quote that opens line 2"),
+        ("a.csv", "Review,Sentence\na,b\n", "'Review' and 'Sentence'. Choose with --column text=NAME"),
         ("a.csv", "text,split\nfine,holdout\n", "'holdout' is not train, valid or test"),
         ("a.csv", "text,Transcript\na,b\n", "More than one column"),
         ("a.jsonl", '{"text": "a"}\n{"text": \n', "Line 2 .* is not JSON"),
         ("a.jsonl", '{"body": "a"}\n', "no 'text', only body"),
         ("a.txt", "word " * 10_001, "the limit is 10,000"),
-        ("a.xlsx", "", "Cannot tell what"),
+        ("a.xlsx", "", "not a readable workbook"),
+        ("a.parquet", "PAR1", "not a readable Parquet"),
+        ("a.docx", "", "Cannot tell what"),
     ],
     ids=lambda value: str(value)[:20],
 )
 def test_an_ambiguous_file_gets_a_message_that_names_the_cause(name, content, message, tmp_path):
     with pytest.raises(MsaError, match=message):
         read_saved(tmp_path, name, content)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "texts"),
+    [
+        ("a.tsv", 'text\tlabel\n"Big\t1\nso so\t0\nit is 55"\t2\nbad\t-1\n', ['"Big', "so so", 'it is 55"', "bad"]),
+        ("a.tsv", 'text\tlabel\n"two\nlines"\t1\n', ["two lines"]),
+        ("a.csv", 'id,text\n1,"Hello\nthanks, bye"\n', ["Hello thanks, bye"]),
+        ("a.csv", "text,label\ngood film, 2\nbad film, Negative\n", ["good film", "bad film"]),
+        ("a.csv", "text\ntext\nTotal\n", ["text", "Total"]),
+        (
+            "a.txt",
+            "fine\ncheck font, text, label\nnice, very nice\n",
+            ["fine", "check font, text, label", "nice, very nice"],
+        ),
+        ("a.txt", "nice, text\nwell, yes\n", ["nice, text", "well, yes"]),
+        ("piped", "review_id,text\n17,I loved it\n", ["I loved it"]),
+        ("a.jsonl", '{"text": "so good", "words": null}\n{"text": "bad", "words": 1}', ["so good", "bad"]),
+        ("a.csv", "text\nHe\x92ll go\nHeâ€™ll go\n", ["He’ll go"] * 2),
+        ("a.csv", "Review,text,Rating\n7,good,1\n", ["good"]),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_no_rule_loses_text(name, content, texts, tmp_path):
+    assert [item.text for item in read_saved(tmp_path, name, content)] == texts

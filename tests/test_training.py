@@ -11,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.torch import load_file
 
-from msa_runtime import MsaError, Utterance, Utterances, read
+from msa_runtime import MsaError
 from msa_runtime.data.readers.npz_writer import write_npz
-from msa_runtime.data.splits import with_splits
 from msa_train.cli import main as msa_train
 from msa_train.data.splits import training_splits
 from msa_train.models.normalise import describe_features
@@ -126,46 +125,10 @@ def test_mistaken_options_get_one_message(arguments, message, sample_file, tmp_p
     assert not (tmp_path / "run").exists()
 
 
-@pytest.mark.parametrize(
-    ("name", "speaker", "unit"),
-    [
-        ("v{0}[{1}]", None, "video"),
-        ("v{0}$_${1}", None, "video"),
-        ("-v_{0}_{1}", None, "video"),
-        ("{1}x{0}", "s{0}", "speaker"),
-    ],
-)
-def test_data_without_splits_is_divided_by_video_or_speaker(name, speaker, unit):
-    items = [
-        Utterance(name.format(group, clip), [str(group)], speaker=speaker and speaker.format(group))
-        for group in range(20)
-        for clip in range(5)
-    ]
-    divided, method = with_splits(Utterances(items, "test"))
-    groups = [{item.text for item in divided.split(split)} for split in ("train", "valid", "test")]
-    assert method == f"valid and test held out by {unit}"
-    assert [len(group) for group in groups] == [14, 3, 3]
-    assert len(set.union(*groups)) == 20
-
-
-def test_a_file_without_splits_is_evaluated_on_what_training_held_out(sample, backbone, tmp_path):
-    write_npz(changed(sample, lambda item: True, split=None), data := tmp_path / "data.npz")
-    run = fit("text", [read(data)], tmp_path / "run", overrides=quick(backbone))
-    assert run.record.split_method == "valid and test held out by utterance"
-    assert records(succeeds(msa_train, "eval", run.folder, "--data", data, "--format", "jsonl"))[0]["n"] == 90
-
-
 @pytest.mark.parametrize("label", [float("nan"), float("inf"), None])
 def test_a_non_finite_label_stops_training_with_its_id(label, sample):
     with pytest.raises(MsaError, match="no finite label for synthetic-7"):
         training_splits([changed(sample, lambda item: item.id == "synthetic-7", label=label)])
-
-
-def test_an_id_in_training_and_test_stops_training(sample):
-    leaked = changed(sample, lambda item: item.id == "synthetic-599", id="synthetic-3")
-    for files in ([leaked], [leaked.split(name) for name in ("train", "valid", "test")]):
-        with pytest.raises(MsaError, match="synthetic-3 is in both the training and the test split"):
-            training_splits(files)
 
 
 def test_several_files_train_together_and_gaps_count_as_missing(sample, backbone, tmp_path):
@@ -173,7 +136,7 @@ def test_several_files_train_together_and_gaps_count_as_missing(sample, backbone
     gappy.items[0].features["audio"] = np.full_like(gappy.items[0].features["audio"], -np.inf)
     write_npz(gappy, tmp_path / "voice.npz")
     write_npz(sample.without(["audio"]).split("train"), tmp_path / "face.npz")
-    (tmp_path / "words.csv").write_text("text,label,split\nit was good,2,train\n")
+    (tmp_path / "words.csv").write_text("text,label,split\nit was good,positive,train\n")
     files = [tmp_path / name for name in ("voice.npz", "face.npz", "words.csv")]
 
     result = succeeds(

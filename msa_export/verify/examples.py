@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from msa_export.verify.parity import FP32_BOUNDS, REDUCED_BOUNDS
-from msa_runtime.data.encoding import Encoded
+from msa_runtime.data.encoding import Encoded, Encoder
 from msa_runtime.data.utterances import Floats, Utterance, Utterances
 from msa_runtime.spec import InputSpec
 from msa_train.data.sample import template_sentence
@@ -21,6 +21,8 @@ _AWKWARD = (
     "superb",
     "",
 )
+# Text on either side of what a model can read, with no voice or face to go on.
+_DOUBTFUL = ("", "\u200b", "😡", "good 😡", "good 😡 😡", "这部电影太好看了")
 
 
 def example_utterances(spec: InputSpec) -> Utterances:
@@ -53,7 +55,7 @@ def at_token_limit(item: Encoded, spec: InputSpec) -> Encoded:
     return Encoded(token_ids, [1] * len(inner), features)
 
 
-def reference_vectors(utterances: Utterances, encoded: list[Encoded], scores: Floats) -> dict[str, Any]:
+def reference_vectors(encoder: Encoder, utterances: Utterances, scores: Floats) -> dict[str, Any]:
     """The content of reference.json. A missing value is null, and a modality that is left out has no key."""
     cases = [
         {
@@ -63,10 +65,17 @@ def reference_vectors(utterances: Utterances, encoded: list[Encoded], scores: Fl
             "pieces_per_word": tokens.pieces_per_word,
             "score": float(score),
         }
-        for item, tokens, score in zip(utterances, encoded, scores, strict=True)
+        for item, tokens, score in zip(utterances, encoder.encode(utterances), scores, strict=True)
+        if encoder.can_read(tokens)
+    ]
+    doubtful = Utterances([Utterance("", text.split()) for text in _DOUBTFUL], utterances.source)
+    readability = [
+        {"words": list(item.words), "input_ids": list(tokens.token_ids), "readable": encoder.can_read(tokens)}
+        for item, tokens in zip(doubtful, encoder.encode(doubtful), strict=True)
     ]
     bounds = {"fp32": FP32_BOUNDS, "fp16": REDUCED_BOUNDS, "int8": REDUCED_BOUNDS}
     return {
         "tolerance": {name: {"mean": bound.mean, "worst": bound.worst} for name, bound in bounds.items()},
         "cases": cases,
+        "readability": readability,
     }

@@ -35,6 +35,7 @@ class Probes:
     encoder: Encoder
     held_out: Sequence[Encoded]
     labels: Floats
+    label_scale: float
     examples: Sequence[Encoded]
 
     @property

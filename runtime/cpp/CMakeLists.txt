@@ -17,7 +17,7 @@ find_package(nlohmann_json 3.11 REQUIRED)
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 
 # Shared, with private dependencies, so that an app needs none of their headers.
-add_library(msa SHARED src/bundle.cpp src/c_interface.cpp src/model.cpp src/word_piece.cpp)
+add_library(msa SHARED src/bundle.cpp src/c_interface.cpp src/inputs.cpp src/model.cpp src/word_piece.cpp)
 add_library(msa::msa ALIAS msa)
 target_compile_features(msa PUBLIC cxx_std_17)
 target_compile_options(msa PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-Wall -Wextra -Wconversion>)

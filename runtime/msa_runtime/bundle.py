@@ -10,9 +10,9 @@ from msgspec import Meta, Struct
 
 from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of
-from msa_runtime.spec import InputSpec
+from msa_runtime.spec import Division, InputSpec, TrainedOn
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that this release reads
 MANIFEST = "manifest.json"
 TOKENIZER = "tokenizer.json"
 EXAMPLE = "example.npz"
@@ -58,7 +58,7 @@ class TensorSpec(Struct, frozen=True):
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    format_version: int = FORMAT_VERSION
+    format_version: Annotated[int, Meta(ge=1, le=FORMAT_VERSION)]
     model: str
     label_scale: Annotated[float, Meta(gt=0)]
     inputs: InputSpec
@@ -67,10 +67,24 @@ class Manifest(Struct, frozen=True, kw_only=True):
     graphs: Annotated[list[Graph], Meta(min_length=1)]
     files: dict[FileName, str]  # the SHA-256 of every other file
     provenance: dict[str, Any]
+    label_mapping: str | None = None  # as it was given to --labels
+    divisions: list[Division] = []
+
+    @property
+    def trained_on(self) -> TrainedOn:
+        method, data_hash = (str(self.provenance.get(key, "")) for key in ("split_method", "data_hash"))
+        modalities: list[str] = list(self.inputs.features)
+        return TrainedOn(modalities, self.label_scale, self.label_mapping, method, self.divisions, data_hash)
 
     @property
     def description(self) -> str:
         return f"{self.model}, trained on synthetic data" if self.inputs.synthetic else self.model
+
+
+def format_version_for(trained: TrainedOn) -> int:
+    """The lowest that is safe. A runtime for version 1 would evaluate mapped labels or cut points wrongly."""
+    has_test_cut = any(division.test_below for division in trained.divisions)
+    return 2 if trained.label_mapping or has_test_cut else 1
 
 
 class _Versioned(Struct):
@@ -95,9 +109,9 @@ class Bundle:
         content = path.read_bytes()
         try:
             # The version comes first: a newer manifest need not fit today's schema.
-            if (found := msgspec.json.decode(content, type=_Versioned).format_version) != FORMAT_VERSION:
+            if (found := msgspec.json.decode(content, type=_Versioned).format_version) > FORMAT_VERSION:
                 raise MsaError(
-                    f"The bundle {folder} has format version {found}, but this release reads version "
+                    f"The bundle {folder} has format version {found}, but this release reads up to version "
                     f"{FORMAT_VERSION}. Upgrade msa-onnx."
                 )
             manifest = msgspec.json.decode(content, type=Manifest)

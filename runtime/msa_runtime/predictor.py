@@ -10,14 +10,15 @@ import numpy as np
 from msa_runtime.bundle import TOKENIZER, Bundle, Graph
 from msa_runtime.data.arrays import KEYS, from_arrays
 from msa_runtime.data.encoding import Encoded, Encoder
-from msa_runtime.data.screening import check_feature_kinds, screen_features
-from msa_runtime.data.utterances import Floats, Utterances
+from msa_runtime.data.screening import check_feature_kinds, refuse_unreadable, screen_features
+from msa_runtime.data.utterances import Flags, Floats, Utterances
 from msa_runtime.engines import cuda
 from msa_runtime.engines.cores import usable_cores
 from msa_runtime.engines.cpu import CpuEngine
 from msa_runtime.errors import MsaError, some_of
-from msa_runtime.scoring.batches import Engine, score_with
-from msa_runtime.scoring.explain import Explanation, explain
+from msa_runtime.scoring.batches import Engine, score_readable, score_with
+from msa_runtime.scoring.explain import explain
+from msa_runtime.scoring.records import Scored
 
 log = logging.getLogger(__name__)
 
@@ -64,32 +65,47 @@ class Predictor:
         return f"{self.bundle.folder} ({self.bundle.manifest.description}), {self.graph.file}, on {self.device}"
 
     def predict(self, *, without: Collection[str] = (), allow_unfamiliar: bool = False, **arrays: Any) -> Floats:
-        """One score for each utterance, in input order. The keywords are the keys of features.npz."""
-        if unknown := sorted(set(arrays) - set(KEYS)):
-            raise MsaError(f"predict() does not take {some_of(unknown)}. It takes: {', '.join(KEYS)}.")
-        given = {key: value for key, value in arrays.items() if value is not None}
-        return self.score(from_arrays(given, "The input"), without=without, allow_unfamiliar=allow_unfamiliar)
+        """One score for each utterance, in input order. The keywords are the keys of features.npz.
+
+        An utterance that the model cannot read scores 0; `can_read` tells which.
+        """
+        return self.score(_utterances_of(arrays), without=without, allow_unfamiliar=allow_unfamiliar)
 
     def score(self, utterances: Utterances, *, without: Collection[str] = (), allow_unfamiliar: bool = False) -> Floats:
         """As `predict`, for what `msa_runtime.read` returns."""
-        without = {without} if isinstance(without, str) else without
-        spec = self.bundle.manifest.inputs
+        return self.scored(utterances, without, allow_unfamiliar).scores
+
+    def can_read(self, utterances: Utterances | None = None, *, without: Collection[str] = (), **arrays: Any) -> Flags:
+        """False for each utterance whose sentiment is unknown. It takes what `predict` or `score` takes."""
+        chunks = self.encoded_chunks(_utterances_of(arrays) if utterances is None else utterances)
+        return np.array([self.encoder.can_read(item, _names(without)) for chunk in chunks for item in chunk], bool)
+
+    def scored(
+        self, utterances: Utterances, without: Collection[str], allow_unfamiliar: bool, explained: bool = False
+    ) -> Scored:
+        """The scores, with all that goes into their records."""
+        spec, without = self.bundle.manifest.inputs, _names(without)
         check_feature_kinds(utterances, spec, without)
+        utterances = self.encoder.in_words(utterances) if explained else self.encoder.in_own_tokens(utterances)
         screen_features(utterances, spec, without, allow_unfamiliar)
-        return self.score_unchecked(utterances, without)
-
-    def explain(self, utterances: Utterances, scores: Floats, without: Collection[str] = ()) -> Explanation:
-        """How far each word and modality moved the `scores` that `score` gave."""
-        used = [name for name in self.bundle.manifest.inputs.features if name not in without]
-        return explain(self.score_unchecked, utterances, scores, used)
-
-    def score_unchecked(self, utterances: Utterances, without: Collection[str]) -> Floats:
-        """For variants of utterances that `score` has already accepted."""
-        scores = [
-            score_with(self._open_engine(), self.encoder, chunk, without, self.batch_size)
+        parts = [
+            score_readable(self._open_engine(), self.encoder, chunk, without, self.batch_size)
             for chunk in self.encoded_chunks(utterances)
         ]
-        return np.concatenate([np.empty(0, np.float32), *scores])
+        scores, readable = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        if not explained:
+            return Scored(utterances, scores, readable)
+        used = [name for name in spec.features if name not in without]
+        return Scored(utterances, scores, readable, explain(self._graph_scores, utterances, scores, readable, used))
+
+    def scored_file(
+        self, file: Utterances, without: Collection[str], allow_unfamiliar: bool, explained: bool = False
+    ) -> Scored:
+        """As `scored`, but a data file that is mostly unreadable is refused. A recording may well be mostly music."""
+        result = self.scored(file, without, allow_unfamiliar, explained)
+        if not allow_unfamiliar and not result.is_recording:
+            refuse_unreadable(result.utterances, result.readable, self.bundle.manifest.inputs)
+        return result
 
     def warm_up(self) -> None:
         """Load the graph now, for small calls and for large ones, so that no later call has to wait for it."""
@@ -103,15 +119,20 @@ class Predictor:
         self._is_closed = True
         self._engine.close()
 
+    def _graph_scores(self, variants: Utterances, without: Collection[str]) -> Floats:
+        engine, chunks = self._open_engine(), self.encoded_chunks(variants)
+        return np.concatenate([score_with(engine, self.encoder, chunk, without, self.batch_size) for chunk in chunks])
+
     def _open_engine(self) -> Engine:
         if self._is_closed:
             raise MsaError("This Predictor has been closed. Open another.")
         return self._engine
 
     def encoded_chunks(self, utterances: Utterances) -> Iterator[list[Encoded]]:
+        """At least one, which may be empty."""
         if len(utterances) > _CHUNK:
             self.encoder.refuse_too_long(utterances)  # now, and not after all that comes before it has been scored
-        for start in range(0, len(utterances), _CHUNK):
+        for start in range(0, max(len(utterances), 1), _CHUNK):
             yield self.encoder.encode(utterances, slice(start, start + _CHUNK))
 
     def _start(self, device: str, precision: str | None) -> tuple[str, Graph, CpuEngine | cuda.BoundEngine]:
@@ -134,6 +155,16 @@ class Predictor:
                 log.warning("Using the CPU. %s", error)
         graph = self.bundle.graph(precision) if precision else self.bundle.graph("int8", "fp32", "fp16")
         return "cpu", graph, CpuEngine(self.bundle.checked_file(graph.file), self.threads)
+
+
+def _utterances_of(arrays: dict[str, Any]) -> Utterances:
+    if unknown := sorted(set(arrays) - set(KEYS)):
+        raise MsaError(f"predict() does not take {some_of(unknown)}. It takes: {', '.join(KEYS)}.")
+    return from_arrays({key: value for key, value in arrays.items() if value is not None}, "The input")
+
+
+def _names(modalities: Collection[str]) -> Collection[str]:
+    return {modalities} if isinstance(modalities, str) else modalities
 
 
 def _reopened(folder: Path, graph: Graph, options: dict[str, Any]) -> Predictor:

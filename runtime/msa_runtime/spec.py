@@ -1,4 +1,4 @@
-"""What a model takes as input. A run and its bundles carry the same description."""
+"""What a model takes as input, and what it was trained on. A run and its bundles carry the same description."""
 
 from functools import cached_property
 from typing import Annotated, Literal
@@ -30,6 +30,11 @@ class FeatureSpec(Struct, frozen=True, dict=True):
         if not self.width == len(self.mean) == len(self.std):
             raise ValueError("mean and std must have one value for each feature")
 
+    @property
+    def zeros_are_missing(self) -> bool:
+        """Extractors write zeros where they fail. But one feature can truly be zero, and so can one word's z-scores."""
+        return self.normalisation == "training" and self.width > 1
+
     @cached_property
     def moments(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
         return np.array(self.mean, np.float32), np.array(self.std, np.float32)
@@ -39,3 +44,34 @@ class InputSpec(Struct, frozen=True):
     text: TextSpec
     features: dict[Literal["audio", "visual"], FeatureSpec]
     synthetic: bool = False  # trained on the built-in sample
+
+
+Unit = Literal["speaker", "video", "text", "id", "audio", "visual"]
+
+
+class Division(Struct, frozen=True):
+    """How a file with no splits was divided. Its groups stand in the order of a hash, and these are the cuts.
+
+    That is enough to say on which side any row would fall, and says nothing of which rows there were.
+    """
+
+    unit: Unit  # what a group's rows have in common
+    passed_over: list[Unit]  # better units, of which the file had too few
+    test_below: float
+    valid_below: float
+
+
+class TrainedOn(Struct, frozen=True):
+    """What evaluating a model needs to know about its training data."""
+
+    modalities: list[str]
+    label_scale: float
+    label_mapping: str | None
+    split_method: str
+    divisions: list[Division]
+    data_hash: str
+
+    @property
+    def divided_by_row_order(self) -> bool:
+        """Format version 1 divided files so, and recorded no cuts."""
+        return "held out" in self.split_method and not self.divisions

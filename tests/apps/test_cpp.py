@@ -86,7 +86,7 @@ def test_another_tokenizer_is_told_to_pass_ids(app_bundles):
     [
         ("manifest.json", lambda content: content[:100], "is damaged"),
         ("manifest.json", lambda content: b"[]", "is damaged"),
-        ("manifest.json", lambda content: content.replace(b'"format_version": 1', b'"format_version": 2'), "version 2"),
+        ("manifest.json", lambda content: content.replace(b'"format_version": 1', b'"format_version": 3'), "version 3"),
         ("manifest.json", lambda content: content.replace(b'"model.int8', b'"../model.int8'), "outside its folder"),
         ("manifest.json", lambda content: content.replace(b'"width": 13', b'"width": -1'), "widths disagree"),
         ("model.int8.onnx", lambda content: content[:-9], "does not match its hash"),

@@ -8,13 +8,16 @@ import click
 from msa_runtime.cli import options
 from msa_runtime.cli.command import Group
 from msa_runtime.cli.outputs import check_outputs
-from msa_runtime.data.splits import for_evaluation
+from msa_runtime.data.labels import LabelMapping
+from msa_runtime.data.readers.tables.columns import Columns
+from msa_runtime.data.screening import refuse_unreadable
 from msa_runtime.data.utterances import MODALITIES
 from msa_runtime.errors import MsaError
 from msa_runtime.load import read
 from msa_runtime.media.request import FeatureRequest
 from msa_runtime.present.evaluation import write_evaluation
 from msa_runtime.present.tables import format_for
+from msa_runtime.scoring.evaluation import to_evaluate
 from msa_train.settings import PRESETS
 
 _training_options = options.together(
@@ -25,6 +28,8 @@ _training_options = options.together(
     click.option("--backbone", help="A Hugging Face model id or folder, or an earlier run. [default: the preset's]"),
     click.option("--seed", type=int, help="[default: 0]"),
     options.device_option,
+    options.labels_option,
+    options.column_option,
     click.option("--set", "assignments", metavar="KEY=VALUE", multiple=True, help="A setting from docs/training.md."),
 )
 
@@ -35,6 +40,8 @@ def _training_arguments(
     backbone: str | None,
     seed: int | None,
     assignments: tuple[str, ...],
+    roles: tuple[str, ...],
+    transfer: tuple[Path, ...] = (),
     modalities: tuple[str, ...] = MODALITIES,
     **others: Any,
 ) -> dict[str, Any]:
@@ -45,11 +52,12 @@ def _training_arguments(
         key, equals, overrides[key] = assignment.partition("=")
         if not equals:
             raise MsaError(f"--set takes KEY=VALUE, such as epochs=5, not '{assignment}'.")
-    return {
-        "data": [read(path, FeatureRequest(modalities)) for path in (*files, *more_files)],
-        "overrides": overrides,
-        **others,
-    }
+    columns = Columns.parse(roles)
+    arguments = {"data": [read(path, FeatureRequest(modalities), columns=columns) for path in (*files, *more_files)]}
+    if transfer:
+        arguments["transfer"] = [read(path, columns=columns) for path in transfer]
+    columns.check_all_found()
+    return {**arguments, "overrides": overrides, **others}
 
 
 @click.group(cls=Group)
@@ -72,7 +80,9 @@ def fit_command(model: str, **given: Any) -> None:
 @main.command("eval")
 @click.argument("folder", metavar="RUN", type=Path)
 @click.option("--data", type=Path, required=True)
-@options.split_option("test")
+@options.evaluated_split_option
+@options.labels_option
+@options.column_option
 @options.worst_option
 @options.without_option
 @options.device_option
@@ -80,7 +90,9 @@ def fit_command(model: str, **given: Any) -> None:
 def eval_command(
     folder: Path,
     data: Path,
-    split: str,
+    split: str | None,
+    mapping: LabelMapping | None,
+    roles: tuple[str, ...],
     worst: int | None,
     without: tuple[str, ...],
     device: str,
@@ -89,15 +101,18 @@ def eval_command(
 ) -> None:
     """Compare a run's scores, in PyTorch, with a file's labels."""
     from msa_train.run import Run
-    from msa_train.scoring import score_run
+    from msa_train.scoring import scored_by_run
     from msa_train.training.hardware import torch_device
 
     form, run = format_for(form, output), Run.open(folder)
     check_outputs([output], [data, folder])
-    utterances = for_evaluation(
-        read(data, FeatureRequest.by(run.record.inputs, without)), split, run.record.split_method
-    )
-    write_evaluation(utterances, score_run(run, utterances, without, torch_device(device)), worst, form, output)
+    columns, record = Columns.parse(roles), run.record
+    file = read(data, FeatureRequest.by(record.inputs, without), columns=columns)
+    columns.check_all_found()
+    utterances = to_evaluate(file, split, mapping, record.trained_on, run.encoder)
+    result = scored_by_run(run, utterances, without, torch_device(device))
+    refuse_unreadable(utterances, result.readable, record.inputs)
+    write_evaluation(result, record.label_scale, worst, form, output)
 
 
 @main.command("study")
@@ -115,9 +130,9 @@ def study_command(name: str, seeds: int, **given: Any) -> None:
 @click.argument("teacher", metavar="TEACHER_RUN", type=Path)
 @click.option("--transfer", type=Path, multiple=True, help="Repeatable: a file of utterances that need no labels.")
 @_training_options
-def distill_command(teacher: Path, transfer: tuple[Path, ...], **given: Any) -> None:
+def distill_command(teacher: Path, **given: Any) -> None:
     """Train a smaller model of the same family on a teacher's scores. --preset and --set describe the student."""
     from msa_train.run import Run
     from msa_train.training.distill import distill
 
-    distill(Run.open(teacher), transfer=[read(path) for path in transfer], **_training_arguments(**given))
+    distill(Run.open(teacher), **_training_arguments(**given))

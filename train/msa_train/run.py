@@ -1,6 +1,6 @@
 """A run: the folder that training leaves, and that evaluation and export read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,13 +16,13 @@ from msa_runtime.bundle import TOKENIZER, Metrics
 from msa_runtime.data.encoding import Encoder
 from msa_runtime.errors import MsaError
 from msa_runtime.files import whole_file
-from msa_runtime.spec import InputSpec
+from msa_runtime.spec import Division, InputSpec, TrainedOn
 from msa_train.backbones.encoder import BackboneShape
 from msa_train.models import model_named
 from msa_train.models.base import SentimentModel
 from msa_train.settings import checked
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
 WEIGHTS = "model.safetensors"
 CHECKPOINT = "checkpoint.pt"
@@ -55,7 +55,16 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     backbone: BackboneShape
     backbone_licence: str
     libraries: dict[str, str]
+    label_mapping: str | None = None  # as it was given to --labels
+    divisions: list[Division] = []
     outcome: Outcome | None = None  # None until training has finished
+
+    @property
+    def trained_on(self) -> TrainedOn:
+        modalities: list[str] = list(self.inputs.features)
+        return TrainedOn(
+            modalities, self.label_scale, self.label_mapping, self.split_method, self.divisions, self.data_hash
+        )
 
 
 @dataclass(frozen=True)
@@ -74,7 +83,7 @@ class Run:
             raise MsaError(f"{path} is damaged ({error}). Restore it, or train again.") from error
         if record.format_version > FORMAT_VERSION:
             raise MsaError(
-                f"{folder} has format {record.format_version}; this release reads {FORMAT_VERSION}. Upgrade."
+                f"{folder} has format {record.format_version}; this release reads up to {FORMAT_VERSION}. Upgrade."
             )
         return cls(folder, record)
 
@@ -99,6 +108,12 @@ class Run:
         except (SafetensorError, RuntimeError) as error:
             raise MsaError(f"{self.folder / WEIGHTS} is damaged ({error}). Restore it, or train again.") from error
         return model.eval()
+
+
+def any_divided_by_row_order(folders: Iterable[Path]) -> bool:
+    """Whether a run among these has format version 1's division, which whatever goes on from it must keep."""
+    runs = (Run.open(folder) for folder in folders if (folder / RECORD).is_file())
+    return any(run.record.trained_on.divided_by_row_order for run in runs)
 
 
 @contextmanager

@@ -11,7 +11,8 @@ from msa_runtime.data.batching import Batches
 from msa_runtime.data.screening import check_feature_kinds
 from msa_runtime.data.utterances import Arrays, Floats, Utterances, hash_of
 from msa_runtime.files import whole_file
-from msa_runtime.scoring.batches import score_with
+from msa_runtime.scoring.batches import score_readable
+from msa_runtime.scoring.records import Scored
 from msa_train.run import Run
 
 
@@ -32,9 +33,14 @@ class TorchEngine:
         return [self._model(tensors(inputs, device)).float().cpu().numpy() for inputs in shown]
 
 
-def score_run(run: Run, utterances: Utterances, without: Collection[str] = (), device: str = "cpu") -> Floats:
+def scored_by_run(run: Run, utterances: Utterances, without: Collection[str] = (), device: str = "cpu") -> Scored:
     check_feature_kinds(utterances, run.record.inputs, without)
-    return score_with(TorchEngine(run.trained_model().to(device)), run.encoder, run.encoder.encode(utterances), without)
+    engine = TorchEngine(run.trained_model().to(device))
+    return Scored(utterances, *score_readable(engine, run.encoder, run.encoder.encode(utterances), without))
+
+
+def score_run(run: Run, utterances: Utterances, without: Collection[str] = (), device: str = "cpu") -> Floats:
+    return scored_by_run(run, utterances, without, device).scores
 
 
 def kept_scores(run: Run, utterances: Utterances, without: Collection[str], device: str) -> Floats:

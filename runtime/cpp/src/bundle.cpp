@@ -15,7 +15,7 @@ namespace {
 using nlohmann::json;
 namespace fs = std::filesystem;
 
-constexpr int kFormatVersion = 1;
+constexpr int kFormatVersion = 2;  // the newest that this library reads
 
 Error damaged(const std::string& folder, const std::string& cause) {
   return Error("The bundle " + folder + " is damaged (" + cause + "). Copy it again, or export it again.");
@@ -76,15 +76,23 @@ std::optional<WordPiece> word_piece_from(const json& tokenizer) {
   return word_piece;
 }
 
+std::optional<std::int64_t> unknown_id_of(const json& model) {
+  if (model.contains("unk_id") && !model["unk_id"].is_null()) return model["unk_id"].get<std::int64_t>();
+  for (const char* token : {"[UNK]", "<unk>"}) {
+    if (model.at("vocab").contains(token)) return model["vocab"][token].get<std::int64_t>();
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 Bundle::Bundle(const std::string& folder, const std::string& precision) try {
   const auto content = read_file(fs::u8path(folder) / "manifest.json");
   if (!content) throw Error("There is no bundle at " + folder + ": manifest.json is missing.");
   const json manifest = json::parse(*content);
-  if (const json& version = manifest.at("format_version"); version != kFormatVersion) {
+  if (const json& version = manifest.at("format_version"); version < 1 || version > kFormatVersion) {
     throw Error("The bundle " + folder + " has format version " + std::to_string(version.get<int>()) +
-                ", but this library reads version " + std::to_string(kFormatVersion) + ". Upgrade the library.");
+                ", but this library reads up to version " + std::to_string(kFormatVersion) + ". Upgrade the library.");
   }
   const json& text = manifest.at("inputs").at("text");
   text.at("tokenizer").get_to(tokenizer_name);
@@ -95,8 +103,11 @@ Bundle::Bundle(const std::string& folder, const std::string& precision) try {
   for (const auto& feature : manifest.at("inputs").at("features").items()) {
     if (feature.value().at("width") != feature.value().at("mean").size()) throw damaged(folder, "its widths disagree");
     feature.value().at("width").get_to(feature_widths[feature.key()]);
+    if (feature.value().at("normalisation") == "training" && feature.value().at("width") > 1) zeros_are_missing.insert(feature.key());
   }
-  word_piece = word_piece_from(json::parse(checked_file(folder, "tokenizer.json", manifest.at("files").at("tokenizer.json"))));
+  const json tokenizer = json::parse(checked_file(folder, "tokenizer.json", manifest.at("files").at("tokenizer.json")));
+  word_piece = word_piece_from(tokenizer);
+  unknown_id = unknown_id_of(tokenizer.at("model"));
   const json& chosen = choose_graph(folder, manifest.at("graphs"), precision);
   graph = checked_file(folder, chosen.at("file"), chosen.at("sha256"));
 } catch (const json::exception& error) {

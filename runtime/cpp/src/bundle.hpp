@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "word_piece.hpp"
@@ -15,6 +16,8 @@ struct Bundle {
 
   std::string graph;  // the chosen graph's bytes
   std::map<std::string, std::size_t> feature_widths;
+  std::set<std::string> zeros_are_missing;  // the modalities in which an utterance's rows of zeros are no features
+  std::optional<std::int64_t> unknown_id;
   std::string tokenizer_name;
   std::optional<WordPiece> word_piece;  // empty for other kinds of tokenizer
   std::int64_t start_id, end_id, vocabulary_size;

@@ -34,6 +34,12 @@ msa::Features view_of(const msa_features* given) {
   return given ? msa::Features{given->values, given->rows, given->width, given->left_out != 0} : msa::Features{};
 }
 
+std::vector<std::string> copied(const char* const* words, size_t count) {
+  std::vector<std::string> copies;
+  for (size_t index = 0; index < count; ++index) copies.emplace_back(required(required(words, "words")[index], "A word"));
+  return copies;
+}
+
 }  // namespace
 
 msa_status msa_open(const char* bundle_folder, const char* precision, int threads, msa_model** model) {
@@ -48,9 +54,7 @@ void msa_close(msa_model* model) { delete model; }
 msa_status msa_score_words(const msa_model* model, const char* const* words, size_t count, const msa_features* audio,
                            const msa_features* visual, float* score) {
   return guarded([&] {
-    std::vector<std::string> copied;
-    for (size_t index = 0; index < count; ++index) copied.emplace_back(required(required(words, "words")[index], "A word"));
-    *required(score, "score") = required(model, "model")->score(copied, view_of(audio), view_of(visual));
+    *required(score, "score") = required(model, "model")->score(copied(words, count), view_of(audio), view_of(visual));
   });
 }
 
@@ -59,6 +63,21 @@ msa_status msa_score_tokens(const msa_model* model, const int64_t* ids, size_t c
   return guarded([&] {
     required(ids, "ids");
     *required(score, "score") = required(model, "model")->score_tokens({ids, ids + count}, view_of(audio), view_of(visual));
+  });
+}
+
+msa_status msa_can_read_words(const msa_model* model, const char* const* words, size_t count, const msa_features* audio,
+                              const msa_features* visual, int* readable) {
+  return guarded([&] {
+    *required(readable, "readable") = required(model, "model")->can_read(copied(words, count), view_of(audio), view_of(visual));
+  });
+}
+
+msa_status msa_can_read_tokens(const msa_model* model, const int64_t* ids, size_t count, const msa_features* audio,
+                               const msa_features* visual, int* readable) {
+  return guarded([&] {
+    required(ids, "ids");
+    *required(readable, "readable") = required(model, "model")->can_read_tokens({ids, ids + count}, view_of(audio), view_of(visual));
   });
 }
 

@@ -34,7 +34,20 @@ int main(int count, char** arguments) {
   EXPECT(msa_score_words(model, words, 2, &left_out, &left_out, &without) == MSA_OK);
   EXPECT(msa_score_tokens(model, ids, 4, &left_out, &left_out, &from_ids) == MSA_OK);
   EXPECT(isfinite(with) && with != without && from_ids == without);
-  EXPECT(msa_score_words(model, NULL, 0, &left_out, &left_out, &with) == MSA_OK && isfinite(with));
+  EXPECT(msa_score_words(model, NULL, 0, &left_out, &left_out, &with) == MSA_OK && with == 0);
+
+  const char* emoji[] = {"😡"};
+  const int64_t unknown_ids[] = {101, 100, 102};
+  const msa_features one_row = {values, 1, width, 0}, zeros = {calloc(width, sizeof(float)), 1, width, 0};
+  int readable = -1;
+  EXPECT(msa_can_read_words(model, words, 2, &left_out, &left_out, &readable) == MSA_OK && readable == 1);
+  EXPECT(msa_can_read_words(model, emoji, 1, &left_out, &left_out, &readable) == MSA_OK && readable == 0);
+  EXPECT(msa_can_read_words(model, emoji, 1, &one_row, &left_out, &readable) == MSA_OK && readable == 1);
+  EXPECT(msa_can_read_tokens(model, unknown_ids, 3, &zeros, &left_out, &readable) == MSA_OK && readable == 0);
+  EXPECT(msa_score_words(model, words, 2, &zeros, &left_out, &with) == MSA_OK && with == without);
+  EXPECT(msa_score_words(model, emoji, 1, &one_row, &left_out, &with) == MSA_OK && with != 0);
+  EXPECT(msa_score_words(model, NULL, 0, &one_row, &left_out, &without) == MSA_OK && with == without);
+  free((void*)zeros.values);
 
   REFUSED(msa_score_words(model, words, 2, &audio, NULL, &with), "No visual was given");
   REFUSED(msa_score_words(model, words, 2, &(msa_features){values, 2, 5, 0}, &left_out, &with), "audio has 5 features");

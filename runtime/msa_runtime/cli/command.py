@@ -17,7 +17,7 @@ from msa_runtime.errors import MsaError, printable
 
 _EXTRAS_OF_MODULE = {
     "onnxruntime": "cpu",
-    **dict.fromkeys(("av", "cv2", "pysubs2"), "media,cpu"),
+    **dict.fromkeys(("av", "cv2", "webvtt"), "media,cpu"),
     **dict.fromkeys(("pyarrow", "python_calamine"), "tables"),
 }
 

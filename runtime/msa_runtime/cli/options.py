@@ -1,5 +1,6 @@
 """Command-line options that more than one command takes."""
 
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -7,9 +8,13 @@ from typing import Any
 import click
 
 from msa_runtime.bundle import PRECISIONS
+from msa_runtime.data.labels import LabelMapping
 from msa_runtime.data.utterances import MODALITIES, SPLITS
-from msa_runtime.predictor import DEVICES
+from msa_runtime.errors import MsaError, printable
+from msa_runtime.predictor import DEVICES, Predictor
 from msa_runtime.present.tables import FORMATS
+
+log = logging.getLogger(__name__)
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 COUNT = click.IntRange(min=1)
@@ -24,10 +29,30 @@ def together(*options: Decorator) -> Decorator:
     return decorate
 
 
-def split_option(default: str) -> Decorator:
-    return click.option("--split", type=click.Choice([*SPLITS, "all"]), default=default, show_default=True)
+def _as_mapping(context: click.Context, parameter: click.Parameter, text: str | None) -> LabelMapping | None:
+    try:
+        return LabelMapping.parse(text) if text else None
+    except MsaError as error:
+        raise click.ClickException(printable(str(error))) from error
 
 
+def announced(predictor: Predictor) -> Predictor:
+    log.info("Bundle %s", predictor)
+    return predictor
+
+
+SPLIT = click.Choice([*SPLITS, "all"])
+evaluated_split_option = click.option("--split", type=SPLIT, help="[default: test]")
+labels_option = click.option(
+    "--labels",
+    "mapping",
+    metavar="MEANING",
+    callback=_as_mapping,
+    help="What labels mean, such as 1..5 or 0=negative,1=neutral,2=positive.",
+)
+column_option = click.option(
+    "--column", "roles", metavar="ROLE=NAME", multiple=True, help="A table's column for a role, such as text=Review."
+)
 device_option = click.option("--device", type=click.Choice(DEVICES), default="auto", show_default=True)
 without_option = click.option(
     "--without", type=click.Choice(MODALITIES), multiple=True, help="Score with this modality missing."
@@ -46,4 +71,11 @@ predictor_options = together(
 output_options = together(
     click.option("--format", "form", type=click.Choice(FORMATS), help="[default: from the suffix of -o, else table]"),
     click.option("-o", "--output", type=Path, help="Write to this file, not to standard output."),
+)
+scoring_options = together(
+    without_option,
+    click.option("--allow-unfamiliar", is_flag=True, help="Score input that looks unlike the training data."),
+    column_option,
+    predictor_options,
+    output_options,
 )

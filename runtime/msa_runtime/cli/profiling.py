@@ -37,7 +37,7 @@ def profile(default: Predictor, data: Path | None, trace: Path, seconds: float, 
     """The report, a section at a time. Settings in `fixed` that are not None are not varied."""
     bundle = default.bundle
     started = time.perf_counter()
-    whole = read(data or bundle.checked_file(EXAMPLE))
+    whole = default.encoder.in_own_tokens(read(data or bundle.checked_file(EXAMPLE)))
     reading = (time.perf_counter() - started) / max(len(whole), 1)
     source = whole.with_items(item for item in whole if item.words)
     if not source:

@@ -7,7 +7,8 @@ import numpy as np
 
 from msa_runtime.data.limits import MAX_UTTERANCES, MAX_WORDS, check_limit
 from msa_runtime.data.utterances import MODALITIES, Floats, Utterance, Utterances
-from msa_runtime.data.values import as_label, as_split, as_text, malformed, no_words_error
+from msa_runtime.data.values import as_label, as_split, as_text, is_missing, malformed, no_words_error
+from msa_runtime.data.words import has_chinese, mended, split_on_spaces, split_words
 from msa_runtime.errors import MsaError, some_of
 
 _NAMES = ("tokenizer", "audio_set", "visual_set")  # one string for the whole file
@@ -54,6 +55,8 @@ def from_arrays(given: Mapping[str, Any], source: str) -> Utterances:
         Utterance(name, line.content, {}, label, split, speaker or None) for name, line, label, split, speaker in facts
     ]
     widths: dict[str, int] = {}
+    if key == "text":
+        _split_as_the_rows_do(items, lines, arrays, source)
     for modality in MODALITIES:
         if modality in arrays:
             _add_rows(
@@ -68,6 +71,7 @@ def from_arrays(given: Mapping[str, Any], source: str) -> Utterances:
 
 
 def _standard_keys(given: Mapping[str, Any]) -> dict[str, Any]:
+    given = {key: _plain(value) for key, value in given.items()}
     arrays = {key: value for key, value in given.items() if key in KEYS}
     for key, value in given.items():
         # Beside raw_text, 'text' is vectors. And 'video' can be the videos' names.
@@ -76,6 +80,11 @@ def _standard_keys(given: Mapping[str, Any]) -> dict[str, Any]:
         ):
             arrays[ALIASES[key]] = value
     return arrays
+
+
+def _plain(values: Any) -> Any:
+    """A pandas column is indexed by its own labels, which need not be places."""
+    return values.to_numpy() if hasattr(values, "to_numpy") else values
 
 
 def _is_text(values: Any) -> bool:
@@ -101,14 +110,30 @@ def _is_single(values: Any, key: str, source: str) -> bool:
 def _word_line(row: Any, source: str) -> _Line:
     row = row.tolist() if isinstance(row, np.ndarray) else row
     if not isinstance(row, list | tuple):
-        row = as_text(row).split()
-    elif row and not isinstance(row[0], str | bytes | None):
+        words = split_on_spaces(as_text(row))
+        check_limit(len(words), MAX_WORDS, "words in one utterance", source)
+        return _Line(words, slice(len(words)), len(words))
+    if row and not isinstance(row[0], str | bytes | None):
         raise no_words_error(source)
     check_limit(len(row), MAX_WORDS, "words in one utterance", source)
-    words = [word if type(word) is str else as_text(word) for word in row if word]
+    words = [mended(word if type(word) is str else as_text(word)) for word in row if word]
     if all(row[: len(words)]):
         return _Line(words, slice(len(words)), len(row))
     return _Line(words, [place for place, word in enumerate(row) if word], len(row))
+
+
+def _split_as_the_rows_do(items: list[Utterance], lines: list[_Line], arrays: Mapping[str, Any], source: str) -> None:
+    """Chinese text may come with a row for each character, or for each run between its spaces."""
+    modality = next((name for name in MODALITIES if name in arrays), None)
+    if modality is None:
+        return
+    entries = _column(arrays[modality], modality, None, len(lines), source)
+    with malformed(f"'{modality}' in {source}", "numbers, in the shape (N, T, D) or (N, D)"):
+        for place, (item, entry) in enumerate(zip(items, entries, strict=True)):
+            if has_chinese(text := " ".join(item.words)) and np.ndim(entry) == 2:
+                rows, words = np.asarray(entry, np.float32), split_words(text)
+                if len(rows) >= len(words) and not _is_padding(rows[len(item.words) :]):
+                    item.words, lines[place] = words, _Line(words, slice(len(words)), len(words))
 
 
 def _token_lines(arrays: Mapping[str, Any], source: str) -> list[_Line]:
@@ -138,7 +163,7 @@ def _add_rows(
 ) -> None:
     with malformed(f"'{modality}' in {source}", "numbers, in the shape (N, T, D) or (N, D)"):
         for item, line, entry in zip(items, lines, entries, strict=True):
-            if entry is None or (isinstance(entry, list) and not entry):
+            if is_missing(entry) or (isinstance(entry, list) and not entry):
                 continue
             rows = np.asarray(entry, np.float32)
             rows = rows[None] if rows.ndim == 1 else rows
@@ -149,14 +174,26 @@ def _add_rows(
                 )
             if len(rows) in (1, len(line.content)):
                 item.features[modality] = rows
-            elif len(rows) >= line.padded_length and _is_padding(rows[line.padded_length :]):
-                item.features[modality] = rows[line.places]
+            elif len(rows) >= line.padded_length and (unpadded := _unpadded(rows, line)) is not None:
+                item.features[modality] = unpadded
             else:
                 raise MsaError(
                     f"'{modality}' of utterance {item.id} in {source} has {len(rows)} rows for "
                     f"{len(line.content)} words. Give one row per word, padded on the right with zeros or NaN, "
                     "or one row for the whole utterance."
                 )
+
+
+def _unpadded(rows: Floats, line: _Line) -> Floats | None:
+    """The words' rows. They stand where the words do, unless their padding is plainly on the other side."""
+    count, beside_the_words = len(line.content), rows[line.places]
+    elsewhere = rows[count:] if isinstance(line.places, slice) else np.delete(rows, line.places, 0)
+    if count and not _is_padding(elsewhere):
+        if _is_padding(rows[:-count]):
+            return rows[-count:]
+        if _is_padding(rows[count:]):
+            return rows[:count]
+    return beside_the_words if _is_padding(rows[line.padded_length :]) else None
 
 
 def _is_padding(rows: Floats) -> bool:

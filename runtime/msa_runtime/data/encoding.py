@@ -10,7 +10,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from msa_runtime.data.limits import MAX_CHARACTERS, check_limit
-from msa_runtime.data.utterances import Arrays, Floats, Utterance, Utterances
+from msa_runtime.data.utterances import Arrays, Floats, Utterance, Utterances, is_all_zero
 from msa_runtime.data.word_pieces import as_words
 from msa_runtime.errors import MsaError
 from msa_runtime.spec import InputSpec
@@ -18,6 +18,7 @@ from msa_runtime.spec import InputSpec
 # Speech uses few words again and again, so the tokens of the first so many are kept, in about 5 MB.
 _REMEMBERED_WORDS, _REMEMBERED_LETTERS = 20_000, 24
 _CHARACTERS_AT_ONCE = 2**20
+_UNKNOWN_TOKENS = ("[UNK]", "<unk>")
 
 
 @dataclass(slots=True)
@@ -40,30 +41,54 @@ class Encoder:
             self._tokenizer = Tokenizer.from_file(str(tokenizer_file))
         except Exception as error:  # the library raises nothing narrower
             raise MsaError(f"{tokenizer_file} is missing or damaged ({error}). Restore it.") from error
+        known = (self._tokenizer.token_to_id(token) for token in _UNKNOWN_TOKENS)
+        self._unknown_id = next((token_id for token_id in known if token_id is not None), None)
+        self._zeros_are_missing = {name for name, feature in spec.features.items() if feature.zeros_are_missing}
+
+    def in_words(self, utterances: Utterances) -> Utterances:
+        return as_words(utterances, self._tokenizer)
+
+    def in_own_tokens(self, utterances: Utterances) -> Utterances:
+        """Another tokenizer's input is joined into words."""
+        # The hub knows many models both with and without their publisher's name.
+        if utterances.tokenizer is None or Path(utterances.tokenizer).name == Path(self.spec.text.tokenizer).name:
+            return utterances
+        return self.in_words(utterances)
 
     def encode(self, utterances: Utterances, part: slice = slice(None)) -> list[Encoded]:
         text, items = self.spec.text, utterances.items[part]
-        # The hub knows many models both with and without their publisher's name.
-        if utterances.tokenizer is not None and Path(utterances.tokenizer).name != Path(text.tokenizer).name:
-            items = as_words(utterances.with_items(items)).items
+        if utterances.tokenizer is not None:
+            items = self.in_own_tokens(utterances.with_items(items)).items
         for item in items:
             _check_size(item, utterances.source)
         pieces = self._pieces(chain.from_iterable(item.words for item in items))
         encoded = []
         for item in items:
+            features = self._real_features(item)
             if item.token_ids is None:
                 word_pieces = [pieces[word] for word in item.words]
+                if features and not any(word_pieces) and self._unknown_id is not None:
+                    # Rows reach the model only at a token, so a voice with no words gets one.
+                    word_pieces[:1] = [[self._unknown_id]]
                 token_ids = [text.start_id, *chain.from_iterable(word_pieces), text.end_id]
-                encoded.append(Encoded(token_ids, list(map(len, word_pieces)), item.features))
+                encoded.append(Encoded(token_ids, list(map(len, word_pieces)), features))
             else:
                 self._check_tokens(item, item.token_ids, utterances)
-                encoded.append(Encoded(item.token_ids, None, item.features))
+                encoded.append(Encoded(item.token_ids, None, features))
             if len(encoded[-1]) > text.token_limit:
                 raise MsaError(
                     f"Utterance {item.id} in {utterances.source} has {len(encoded[-1])} tokens, but the backbone "
                     f"reads at most {text.token_limit}. Cut it into shorter utterances."
                 )
         return encoded
+
+    def can_read(self, item: Encoded, without: Collection[str] = ()) -> bool:
+        """False for an utterance that is empty or mostly unknown tokens, and has no voice or face to go on."""
+        count = len(item.token_ids) - 2
+        if count and 2 * item.token_ids.count(self._unknown_id) <= count:
+            return True
+        used = (rows for name, rows in item.features.items() if name in self.spec.features and name not in without)
+        return count > 0 and any(np.isfinite(rows).any() for rows in used)
 
     def refuse_too_long(self, utterances: Utterances) -> None:
         """Only the few utterances with more bytes than the limit can have too many tokens, so this is quick."""
@@ -98,6 +123,13 @@ class Encoder:
                 else:
                     spread[row, 1 : count - 1] = rows.repeat(item.pieces_per_word, axis=0)
         return inputs
+
+    def _real_features(self, item: Utterance) -> dict[str, Floats]:
+        return {
+            name: rows
+            for name, rows in item.features.items()
+            if rows.size and not (name in self._zeros_are_missing and is_all_zero(rows))
+        }
 
     def _pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
         """Each distinct word's token ids. Words are tokenised alone, so once is enough for each."""

@@ -1,11 +1,12 @@
-"""Looking at features before they are scored: whether they are the right kind, and how many values are missing."""
+"""Whether input suits a model: the kind of its features, how many values are missing, and the language."""
 
 import logging
 from collections.abc import Collection, Iterator
 
 import numpy as np
 
-from msa_runtime.data.utterances import MODALITIES, Floats, Utterances
+from msa_runtime.data.utterances import MODALITIES, Flags, Floats, Utterances, is_all_zero
+from msa_runtime.data.words import has_chinese
 from msa_runtime.errors import MsaError
 from msa_runtime.spec import FeatureSpec, InputSpec
 
@@ -17,6 +18,7 @@ _FAR = 8.0
 _FAR_SHARE = 0.1
 # Too little or too much spread shows only over many utterances.
 _ENOUGH_FOR_SPREAD = 30
+_ENOUGH_UNREADABLE = 5  # fewer say nothing about a file, and simply come out as unknown
 
 
 def check_feature_kinds(utterances: Utterances, spec: InputSpec, without: Collection[str] = ()) -> None:
@@ -67,6 +69,26 @@ def screen_features(utterances: Utterances, spec: InputSpec, without: Collection
             )
 
 
+def refuse_unreadable(utterances: Utterances, readable: Flags, spec: InputSpec, however_few: bool = False) -> None:
+    """Refuse a file that is mostly empty, or mostly in a script that the model does not know."""
+    unreadable = utterances.where(~readable)
+    if len(unreadable) <= len(utterances) / 2 or (len(unreadable) < _ENOUGH_UNREADABLE and not however_few):
+        return
+    found = f"{len(unreadable)} of the {len(utterances)} utterances in {utterances.source}"
+    written = [item.text for item in unreadable if item.words]
+    if len(written) < len(unreadable) / 2:
+        raise MsaError(
+            f"{found} have no text. Name the column that has it with --column text=NAME, or remove those rows."
+        )
+    backbone = (
+        "google-bert/bert-base-chinese" if has_chinese(written[0]) else "google-bert/bert-base-multilingual-cased"
+    )
+    raise MsaError(
+        f"{found} are mostly tokens that {spec.text.tokenizer} does not know, such as {written[0][:40]!r}. "
+        f"Train with a backbone that reads them: --backbone {backbone} (BACKBONE= under make)."
+    )
+
+
 def _is_plainly_fine(utterances: Utterances, modality: str, feature: FeatureSpec) -> bool:
     """Settles the usual small request in a few operations, without the full look."""
     mean, std = feature.moments
@@ -96,6 +118,8 @@ def _blocks(utterances: Utterances, modality: str) -> Iterator[Floats]:
 def _unfamiliar(utterances: Utterances, modality: str, feature: FeatureSpec) -> str | None:
     sample = utterances.items[:: 1 + len(utterances) // _BLOCK]
     per_utterance = [item.features[modality] for item in sample if modality in item.features]
+    if feature.zeros_are_missing:
+        per_utterance = [rows for rows in per_utterance if not is_all_zero(rows)]
     if not per_utterance:
         return None
     if feature.normalisation == "utterance":
@@ -109,7 +133,8 @@ def _unfamiliar(utterances: Utterances, modality: str, feature: FeatureSpec) -> 
         deviations = (np.concatenate(per_utterance) - mean) / std
     known = np.isfinite(deviations)
     far = float((np.abs(deviations[known]) > _FAR).sum() / max(1, known.sum()))
-    if far > _FAR_SHARE:
+    # One real utterance can be odd in more columns than many are on average.
+    if far > _FAR_SHARE * (1 + 1 / len(per_utterance)):
         return f"{far:.0%} of their values lie more than {_FAR:.0f} standard deviations from the training mean"
     if len(per_utterance) >= _ENOUGH_FOR_SPREAD and known.any():
         columns = np.where(known, deviations, np.nan)[:, known.any(0)].astype(np.float64)

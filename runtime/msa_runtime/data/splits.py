@@ -1,67 +1,224 @@
-"""Dividing data that has no splits, without a speaker or video on both sides."""
+"""The one place that decides splits. A speaker or video stays on one side, whatever the order of the rows."""
 
+import hashlib
 import logging
 import random
 import re
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
-from msa_runtime.data.utterances import Utterance, Utterances
+from msa_runtime.data.utterances import MODALITIES, Utterance, Utterances, hash_of
 from msa_runtime.errors import MsaError, some_of
+from msa_runtime.spec import Division, TrainedOn, Unit
 
 log = logging.getLogger(__name__)
 
 # The field's ids: video[3], video$_$3 and video_3.
 _CLIP_OF_VIDEO = re.compile(r"(.+?)(?:\[\d+\]|\$_\$\d+|_\d+)")
 _HELD_OUT_SHARE = 0.15
+_WHOLE = "If the model was not trained on this file, evaluate all of it with --split all."
 
 
-def with_splits(data: Utterances, needs_valid: bool = True) -> tuple[Utterances, str]:
-    """The data with its splits, and how it came by them. The same data is always divided the same way."""
-    named = {item.split for item in data}
-    if None in named and len(named) > 1:
-        unplaced = [item.id for item in data if item.split is None]
-        raise MsaError(
-            f"{data.source} gives no split for {some_of(unplaced)}. Give one to every utterance, or to none."
+def _video_of(item: Utterance) -> str | None:
+    return match[1] if (match := _CLIP_OF_VIDEO.fullmatch(item.id)) else None
+
+
+def _first_row(item: Utterance, modality: str) -> str | None:
+    return item.features[modality][:1].tobytes().hex() if modality in item.features else None
+
+
+# What can hold rows together, best first. Each looks at one row alone, so no other row can move it.
+_KEYS: dict[Unit, Callable[[Utterance], str | None]] = {
+    "speaker": lambda item: item.speaker,
+    "video": _video_of,
+    "text": lambda item: str(item.token_ids) if item.token_ids and not item.words else item.text.lower(),
+    "id": lambda item: None if item.id.isdigit() else item.id,  # a bare number is a row's place
+    "audio": lambda item: _first_row(item, "audio"),
+    "visual": lambda item: _first_row(item, "visual"),
+}
+
+
+@dataclass(frozen=True)
+class Divided:
+    """Files in which every utterance has a split."""
+
+    files: list[Utterances]
+    method: str
+    divisions: list[Division]
+
+
+def divide(files: Sequence[Utterances], by_row_order: bool = False) -> Divided:
+    """Each file is divided on its own, so that one without splits can join one that has them.
+
+    `by_row_order` is for going on with a run of format version 1, which keeps the division that it began with.
+    """
+    has_valid = any(item.split == "valid" for file in files for item in file)
+    divided, methods, divisions = [], [], []
+    for file in files:
+        wanted = _lacking_splits(file, has_valid)
+        if not wanted:
+            divided.append(file)
+            methods.append("as given")
+            continue
+        pool = [item for item in file if item.split != "test"]
+        unit: str
+        if by_row_order:
+            unit, splits = _splits_by_row_order(pool, wanted)
+        else:
+            divisions.append(_division_of(pool, wanted))
+            unit, splits = divisions[-1].unit, _splits_by_hash(pool, divisions[-1])
+        remaining = iter(splits)
+        divided.append(
+            file.with_items(item if item.split == "test" else replace(item, split=next(remaining)) for item in file)
         )
-    if None not in named and not (needs_valid and "train" in named and "valid" not in named):
-        return data, "as given"
-    wanted = ["valid"] if "train" in named else ["valid", "test"]
-    pool = [index for index, item in enumerate(data) if item.split != "test"]
-    unit, groups = groups_of([data.items[index] for index in pool], at_least=len(wanted) + 1)
-    random.Random(0).shuffle(groups)
-    placed = dict.fromkeys(pool, "train")
-    for spare, name in zip(range(len(wanted), 0, -1), wanted, strict=True):
-        taken = 0
-        while taken < _HELD_OUT_SHARE * len(pool) and len(groups) > spare:
-            group = groups.pop()
-            placed |= {pool[member]: name for member in group}
-            taken += len(group)
-    items = (replace(item, split=placed.get(index, item.split)) for index, item in enumerate(data))
-    return data.with_items(items), f"{' and '.join(wanted)} held out by {unit}"
+        methods.append(f"{' and '.join(wanted)} held out by {unit}")
+    return Divided(divided, "; ".join(dict.fromkeys(methods)), divisions)
 
 
-def groups_of(items: Sequence[Utterance], at_least: int) -> tuple[str, list[list[int]]]:
-    """Indices that must stay on one side of a split, and what they have in common."""
-    videos = [match[1] if (match := _CLIP_OF_VIDEO.fullmatch(item.id)) else None for item in items]
-    for unit, keys in (("speaker", [item.speaker for item in items]), ("video", videos)):
-        members = defaultdict(list)
-        for index, key in enumerate(keys):
-            members[key].append(index)
-        if None not in members and len(members) >= at_least:
-            return unit, list(members.values())
-    return "utterance", [[index] for index in range(len(items))]
-
-
-def for_evaluation(data: Utterances, split: str, split_method: str) -> Utterances:
-    """The utterances to evaluate a model on, given how its own training data was divided."""
-    if split == "all" or any(item.split for item in data):
-        return data.split(split)
-    if "and test held out" not in split_method:
+def for_evaluation(data: Utterances, split: str | None, trained: TrainedOn) -> Utterances:
+    """The utterances to evaluate a model on. `split` is None where the user has named none, and then means test."""
+    name = split or "test"
+    if name == "all" or any(item.split for item in data):
+        return data.split(name)
+    if "and test held out" not in trained.split_method:
         log.info("%s has no splits, so all of it is evaluated", data.source)
         return data
     # This may be the file that the model was trained on, and its training part must not be counted.
-    divided, method = with_splits(data)
-    log.info("%s has no splits, so it is divided as in training (%s); --split all takes it whole", data.source, method)
-    return divided.split(split)
+    if trained.divided_by_row_order:
+        chosen = _as_divided_by_row_order(data, trained, is_vouched_for=split is not None).split(name)
+    else:
+        chosen = _on_one_side(data, name, [division for division in trained.divisions if division.test_below])
+    log.info(
+        "%s has no splits, so it is divided as in training, and its %s part has %d of its %d utterances. %s",
+        *(data.source, name, len(chosen), len(data), _WHOLE),
+    )
+    return chosen
+
+
+def groups_of(items: Sequence[Utterance], at_least: int) -> list[list[int]]:
+    """The indices that must stay together, for cross-validation."""
+    unit, _ = _best_unit(items, at_least)
+    members = defaultdict(list)
+    for index, item in enumerate(items):
+        members[_place_of(item, unit) or 0.0].append(index)
+    return [members[place] for place in sorted(members)]
+
+
+def _lacking_splits(file: Utterances, has_valid: bool) -> list[str]:
+    named = {item.split for item in file}
+    if None in named and len(named) > 1:
+        unplaced = [item.id for item in file if item.split is None]
+        raise MsaError(
+            f"{file.source} gives no split for {some_of(unplaced)}. Give one to every utterance, or to none."
+        )
+    if None in named:
+        return ["valid", "test"]
+    return ["valid"] if "train" in named and not has_valid else []
+
+
+def _place_of(item: Utterance, unit: Unit) -> float | None:
+    """Where the row's group stands, from 0 to 1. None if it has no such group."""
+    key = _KEYS[unit](item)
+    if key is None:
+        return None
+    return int.from_bytes(hashlib.sha256(key.encode(errors="replace")).digest()[:6]) / 2**48
+
+
+def _best_unit(items: Sequence[Utterance], at_least: int) -> tuple[Unit, list[Unit]]:
+    """The first unit that most rows have and that makes enough groups, and those before it that some rows have."""
+    passed_over: list[Unit] = []
+    for unit, key_of in _KEYS.items():
+        keys = Counter(key for key in map(key_of, items) if key is not None)
+        if len(keys) >= at_least and keys.total() > len(items) / 2:
+            return unit, passed_over
+        if keys:
+            passed_over.append(unit)
+    return "text", passed_over
+
+
+def _division_of(items: Sequence[Utterance], wanted: Sequence[str]) -> Division:
+    unit, passed_over = _best_unit(items, at_least=len(wanted) + 1)
+    sizes = Counter(place for item in items if (place := _place_of(item, unit)) is not None)
+    places = sorted(sizes)
+    cuts, used = {"test": 0.0}, 0
+    for groups_to_spare, name in zip(range(len(wanted), 0, -1), reversed(wanted), strict=True):
+        taken = 0
+        while taken < _HELD_OUT_SHARE * len(items) and len(places) - used > groups_to_spare:
+            taken += sizes[places[used]]
+            used += 1
+        # Between two groups, so that the cut is the hash of neither.
+        cuts[name] = (places[used - 1] + places[used]) / 2 if used else 0.0
+    return Division(unit, passed_over, test_below=cuts["test"], valid_below=cuts["valid"])
+
+
+def _side_of(item: Utterance, division: Division) -> str | None:
+    place = _place_of(item, division.unit)
+    if place is None:
+        return None
+    if place < division.test_below:
+        return "test"
+    return "valid" if place < division.valid_below else "train"
+
+
+def _splits_by_hash(items: Sequence[Utterance], division: Division) -> list[str]:
+    """A row with a blank speaker goes where the rest of its video goes, and otherwise into training."""
+    sides = [_side_of(item, division) for item in items]
+    if None not in sides:
+        return [str(side) for side in sides]
+    held_out = sorted(
+        (side, video)
+        for item, side in zip(items, sides, strict=True)
+        if side in ("valid", "test") and (video := _video_of(item))
+    )
+    side_of_video: dict[str | None, str] = {video: side for side, video in held_out}
+    return [side or side_of_video.get(_video_of(item), "train") for item, side in zip(items, sides, strict=True)]
+
+
+def _on_one_side(data: Utterances, split: str, divisions: Sequence[Division]) -> Utterances:
+    """The rows that fall in this split under the division of every training file that this one could be."""
+    units = [unit for unit in _KEYS if any(_KEYS[unit](item) is not None for item in data)]
+    usable = [division for division in divisions if division.unit in units]
+    if not usable:
+        raise MsaError(
+            f"The model's training data was divided by {divisions[0].unit}, which {data.source} does not give, so its "
+            f"held-out rows cannot be told from those that trained it. {_WHOLE}"
+        )
+    alike = [division for division in usable if division.passed_over == units[: units.index(division.unit)]]
+    chosen = data.where(all(_side_of(item, division) == split for division in alike or usable) for item in data)
+    if not chosen:
+        raise MsaError(f"{data.source} has no splits, and none of its rows falls in the model's {split} part. {_WHOLE}")
+    return chosen
+
+
+def _as_divided_by_row_order(data: Utterances, trained: TrainedOn, is_vouched_for: bool) -> Utterances:
+    (divided,) = divide([data], by_row_order=True).files
+    as_read = divided.without(set(MODALITIES) - set(trained.modalities))
+    parts = (as_read.where(item.split == name for item in as_read) for name in ("train", "valid"))
+    if not is_vouched_for and hash_of(*parts) != trained.data_hash:
+        raise MsaError(
+            f"This model's training data was divided by the order of its rows, and {data.source} is not exactly that "
+            f"data, so its test part may hold training rows. {_WHOLE} If it is one of the files that the model was "
+            "trained on, with the same rows in the same order, say --split test."
+        )
+    return divided
+
+
+def _splits_by_row_order(items: Sequence[Utterance], wanted: Sequence[str]) -> tuple[str, list[str]]:
+    """The division that runs and bundles of format version 1 were made with."""
+    unit, groups = "utterance", [[index] for index in range(len(items))]
+    for better in ("video", "speaker"):
+        members = defaultdict(list)
+        for index, item in enumerate(items):
+            members[_KEYS[better](item)].append(index)
+        if None not in members and len(members) > len(wanted):
+            unit, groups = better, list(members.values())
+    random.Random(0).shuffle(groups)
+    splits = ["train"] * len(items)
+    for groups_to_spare, name in zip(range(len(wanted), 0, -1), wanted, strict=True):
+        taken = 0
+        while taken < _HELD_OUT_SHARE * len(items) and len(groups) > groups_to_spare:
+            for index in groups.pop():
+                splits[index] = name
+                taken += 1
+    return unit, splits

@@ -17,6 +17,8 @@ SPLITS = ("train", "valid", "test")
 
 Floats = NDArray[np.float32]
 Arrays = dict[str, NDArray[Any]]
+Flags = NDArray[np.bool_]
+Label = float | str  # as a file has it; labels.py turns each into a score
 
 
 @dataclass(slots=True)
@@ -26,13 +28,15 @@ class Utterance:
     id: str
     words: Sequence[str]
     features: dict[str, Floats] = field(default_factory=dict)
-    label: float | None = None
+    label: Label | None = None
     split: str | None = None
     speaker: str | None = None
     # Input that came tokenised has these in place of words, special tokens included. Its rows are per token.
     token_ids: Sequence[int] | None = None
     times: Floats | None = None  # (words, 2) seconds, for an utterance from a recording
     files: Mapping[str, Path] = field(default_factory=dict)  # what a clip list names under 'file' and 'openface'
+    kept: Mapping[str, Any] | None = None  # the cells that --keep copies to the output
+    is_copy: bool = False  # made from other utterances, by augmentation
 
     @property
     def text(self) -> str:
@@ -59,6 +63,9 @@ class Utterances:
     def with_items(self, items: Iterable[Utterance]) -> "Utterances":
         return replace(self, items=list(items))
 
+    def where(self, flags: Iterable[Any]) -> "Utterances":
+        return self.with_items(item for item, flag in zip(self, flags, strict=True) if flag)
+
     def split(self, name: str) -> "Utterances":
         chosen = self.with_items(item for item in self if name in (item.split, "all"))
         if self.items and not chosen:
@@ -70,12 +77,13 @@ class Utterances:
         return chosen
 
     def labels(self) -> Floats:
-        labels = np.array([np.nan if item.label is None else item.label for item in self], np.float32)
+        labels = np.array([np.nan if isinstance(item.label, str | None) else item.label for item in self], np.float32)
         unlabelled = [self.items[index].id for index in np.flatnonzero(~np.isfinite(labels)).tolist()]
         if unlabelled:
             raise MsaError(
                 f"{self.source} has no finite label for {some_of(unlabelled)}. "
-                "Give each utterance a number under 'label', or remove those that have none."
+                "Give each utterance a number under 'label' (--column label=NAME names another column), "
+                "or remove those that have none."
             )
         return labels
 
@@ -87,6 +95,10 @@ class Utterances:
 
         items = [replace(item, features=kept(item.features)) for item in self]
         return replace(self, items=items, widths=kept(self.widths), feature_sets=kept(self.feature_sets))
+
+
+def is_all_zero(rows: Floats) -> bool:
+    return not rows.size or (rows.item(0) == 0 and not rows.any())
 
 
 def combine(parts: Sequence[Utterances]) -> Utterances:

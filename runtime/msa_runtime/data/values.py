@@ -1,11 +1,14 @@
 """Single values as the field's files hold them: text, labels and split names."""
 
+import math
+import reprlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from msa_runtime.data.utterances import Label
 from msa_runtime.errors import MsaError
 
 SPLIT_NAMES = {
@@ -13,6 +16,7 @@ SPLIT_NAMES = {
     **dict.fromkeys(("valid", "validation", "val", "dev"), "valid"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_PANDAS_MISSING = ("NAType", "NaTType")
 _MOSEI_LABEL_COLUMNS = 7  # sentiment, then six emotions
 
 
@@ -23,7 +27,7 @@ def as_text(value: Any) -> str:
         value = value.item()
     if isinstance(value, bytes):
         return value.decode()
-    if value is None or (isinstance(value, float) and np.isnan(value)):  # pandas holds an empty cell as NaN
+    if is_missing(value):
         return ""
     if not isinstance(value, str | int | float):
         raise TypeError(f"expected text, not {type(value).__name__}")
@@ -39,22 +43,31 @@ def check_characters(array: Any) -> None:
             raise ValueError("its text holds codes that are not characters")
 
 
-def as_label(value: Any) -> float | None:
+def as_label(value: Any) -> Label | None:
+    """It never fails, since scoring needs no labels. What is not a number is left for labels.py to explain."""
     if isinstance(value, float):
         return float(value)
-    if isinstance(value, str | bytes):
-        typed = as_text(value).strip()
+    if is_missing(value):
+        return None
+    if isinstance(value, str | bytes | bool | np.bool_):
+        typed = (value.decode(errors="replace") if isinstance(value, bytes) else str(value)).strip().lower()
         try:
             # No sentiment scale reaches the thousands, so a comma is a decimal comma.
             return float(typed.replace(",", ".").replace("−", "-")) if typed else None
         except ValueError:
-            raise ValueError(f"the label {typed[:40]!r} is not a number") from None
-    if value is None:
-        return None
-    values = np.asarray(value, np.float64)
-    if values.size not in (1, _MOSEI_LABEL_COLUMNS):
-        raise ValueError(f"a label has the shape {values.shape}; expected one number")
-    return float(values.flat[0])
+            return typed
+    try:
+        values = np.asarray(value)
+        if values.size in (1, _MOSEI_LABEL_COLUMNS):
+            return as_label(values.item(0)) if values.dtype.kind in "SUb" else float(values.item(0))
+    except (ValueError, TypeError, OverflowError):
+        pass
+    return reprlib.repr(value)
+
+
+def is_missing(value: Any) -> bool:
+    """pandas holds an empty cell as NaN, or as one of two objects of its own."""
+    return value is None or (isinstance(value, float) and math.isnan(value)) or type(value).__name__ in _PANDAS_MISSING
 
 
 def as_split(value: Any) -> str | None:

@@ -28,6 +28,10 @@ def join_words(words: Sequence[str]) -> str:
     return _SPACE_BETWEEN_CHARACTERS.sub("", text)
 
 
+def has_chinese(text: str) -> bool:
+    return re.search(f"[{_CHINESE}]", text) is not None
+
+
 def mended(text: str) -> str:
     if text.isascii() or not _GARBLED.search(text):
         return text

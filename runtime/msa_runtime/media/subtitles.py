@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from msa_runtime.data.readers.tables.text import decoded
 from msa_runtime.errors import MsaError
+from msa_runtime.files import decoded
 
 _TIME = r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)"
 _TIMING = re.compile(rf"\s*{_TIME}\s*-->\s*{_TIME}")

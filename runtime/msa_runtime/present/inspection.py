@@ -7,6 +7,7 @@ import numpy as np
 from msa_runtime.bundle import Bundle
 from msa_runtime.data.screening import count_non_finite
 from msa_runtime.data.utterances import SPLITS, Utterances
+from msa_runtime.data.words import split_words
 from msa_runtime.errors import some_of
 from msa_runtime.present.tables import on_one_line, table
 
@@ -15,7 +16,7 @@ _BAR = 40
 
 def describe_data(data: Utterances) -> str:
     counts = Counter(item.split for item in data)
-    lengths = [len(item.token_ids or item.words) for item in data] or [0]
+    lengths = [len(item.token_ids or split_words(item.text)) for item in data] or [0]
     splits_of = defaultdict(set)
     for item in data:
         splits_of[item.id].add(item.split)
@@ -33,11 +34,13 @@ def describe_data(data: Utterances) -> str:
         rows = f"one row per {'word' if per_word else 'utterance'}"
         facts[name] = f"{width} wide{extractor}, {rows}, {count_non_finite(data, name)} non-finite values"
     facts["ids in two splits"] = some_of(shared) or "none"
-    labels = np.array([item.label for item in data if item.label is not None], float)
+    labels = np.array([item.label for item in data if not isinstance(item.label, str | None)], float)
     finite = labels[np.isfinite(labels)]
     facts["labels"] = f"{len(finite)}, from {finite.min():g} to {finite.max():g}" if len(finite) else "none"
     if len(finite) < len(labels):
         facts["labels"] += f"; {len(labels) - len(finite)} non-finite"
+    if words := Counter(item.label for item in data if isinstance(item.label, str)):
+        facts["labels in words"] = some_of([f"{word} {count}" for word, count in words.most_common()], 8)
     return "\n".join([_facts(facts), *_histogram(finite)])
 
 
@@ -54,6 +57,8 @@ def describe_bundle(bundle: Bundle) -> str:
         statistics = "each utterance's own" if feature.normalisation == "utterance" else "the training"
         extractor = feature.feature_set or "extractor not named"
         facts[name] = f"{feature.width} wide ({extractor}), normalised by {statistics} statistics"
+    if manifest.label_mapping:
+        facts["labels"] = f"mapped from {manifest.label_mapping}"
     for key, value in manifest.provenance.items():
         facts[key] = (
             ", ".join(f"{name}={part}" for name, part in value.items()) if isinstance(value, dict) else str(value)

@@ -1,27 +1,43 @@
 """One self-contained page: the score over time, beside the transcript and what moved each score."""
 
+import os
 from collections.abc import Sequence
 from html import escape
 from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from msa_runtime.errors import printable
+from msa_runtime.bundle import Manifest
+from msa_runtime.data.words import join_words
+from msa_runtime.errors import printable, some_of
 from msa_runtime.files import whole_file
-from msa_runtime.scoring.records import Record
+from msa_runtime.scoring.records import UNKNOWN, Record, Scored, prediction_columns, predictions
 
 _NAMES = {"audio": "voice", "visual": "face"}
 _FULL_COLOUR = 0.4  # the share of the scale by which a word must move the score to get the strongest tint
 
 
-def write_report(path: Path, inputs: Sequence[tuple[str, Sequence[Record]]], model: str, scale: float) -> None:
-    """`inputs` has each input's name with its explained predictions."""
-    sections = [_section(name, records, scale, f"u{place}-") for place, (name, records) in enumerate(inputs)]
+def write_report(path: Path, results: Sequence[Scored], manifest: Manifest) -> None:
+    """The results must have their explanations."""
+    scale, columns = manifest.label_scale, prediction_columns(results, explained=True)
+    names = _short_names([result.utterances.source for result in results])
+    sections = [
+        _section(name, list(predictions(result, scale, columns)), scale, f"u{place}-")
+        for place, (name, result) in enumerate(zip(names, results, strict=True))
+    ]
     page = Template(files("msa_runtime.present").joinpath("report.html").read_text(encoding="utf-8"))
-    title = escape(", ".join(name for name, _ in inputs))
+    html = page.substitute(
+        title=escape(some_of(names)), model=escape(manifest.description), sections="\n".join(sections)
+    )
     with whole_file(path) as draft:
-        html = page.substitute(title=title, model=escape(model), sections="\n".join(sections))
         draft.write_text(printable(html), encoding="utf-8")
+
+
+def _short_names(sources: Sequence[str]) -> list[str]:
+    """A report gets handed on, so it shows no more of each path than tells the files apart."""
+    paths = [Path(source).absolute() for source in sources]
+    shared = os.path.commonpath([path.parent for path in paths]) if paths else ""
+    return [str(path.relative_to(shared)) for path in paths]
 
 
 def _section(name: str, records: Sequence[Record], scale: float, anchor: str) -> str:
@@ -63,16 +79,24 @@ def _word(word: str, influence: float, scale: float) -> str:
 
 
 def _row(record: Record, scale: float, anchor: str) -> str:
-    words = " ".join(_word(word, influence, scale) for word, influence in record["word_influence"])
+    words, previous = "", ""
+    for word, influence in record["word_influence"]:
+        if previous and " " in join_words([previous, word]):  # Chinese has none
+            words += " "
+        words += _word(word, influence, scale)
+        previous = word
     when = escape(record["id"]) if record.get("start") is None else f"{_clock(record['start'])}–{_clock(record['end'])}"
+    speaker = [escape(record["speaker"])] if record.get("speaker") else []
+    score = "?" if record["sentiment"] == UNKNOWN else _signed(record["score"])
     moves = [
         f"{label} {_signed(record[f'{name}_influence'])}"
         for name, label in _NAMES.items()
         if f"{name}_influence" in record
     ]
+    details = " · ".join([when, *speaker, record["sentiment"], *moves])
     return (
-        f'<li id="{anchor}"><b class="{record["sentiment"]}">{_signed(record["score"])}</b>'
-        f'<div><p dir="auto">{words}</p><small>{" · ".join([when, record["sentiment"], *moves])}</small></div></li>'
+        f'<li id="{anchor}"><b class="{record["sentiment"]}">{score}</b>'
+        f'<div><p dir="auto">{words}</p><small>{details}</small></div></li>'
     )
 
 

@@ -4,41 +4,66 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from msa_runtime.data.utterances import Floats, Utterances
+from msa_runtime.data.utterances import Flags, Floats, Utterances
 from msa_runtime.scoring.explain import Explanation
 from msa_runtime.scoring.metrics import sentiment_of
 
 Record = Mapping[str, Any]
 
+UNKNOWN = "unknown"
+_KEYS = ("id", "start", "end", "text", "score", "sentiment", "file", "speaker")
+
 
 @dataclass(frozen=True)
 class Scored:
     utterances: Utterances
-    scores: Floats
+    scores: Floats  # 0 where the model could not read the utterance
+    readable: Flags
     explanation: Explanation | None = None
 
+    @property
+    def is_recording(self) -> bool:
+        return self.utterances.layout == "recording"
 
-def prediction_columns(results: Sequence[Scored], explained: bool) -> list[str]:
-    timed = any(result.utterances.layout == "recording" for result in results)
-    times = ["start", "end"] if timed else []
-    columns = ["id", *times, "text", "score", "sentiment"]
-    if explained and (explanation := results[0].explanation):
+
+def prediction_columns(results: Sequence[Scored], explained: bool, kept: Sequence[str] = ()) -> list[str]:
+    """The columns that apply to these results."""
+    has_recordings = any(result.is_recording for result in results)
+    columns = ["id", "start", "end"] if has_recordings else ["id"]
+    columns += ["text", "score", "sentiment"]
+    if explained and results and (explanation := results[0].explanation):
         columns += [f"{name}_influence" for name in (*explanation.modalities, "word")]
-    return columns
+    if has_recordings or len(results) > 1:
+        columns.append("file")
+    if has_recordings or any(item.speaker for result in results for item in result.utterances):
+        columns.append("speaker")
+    return [*columns, *map(_kept_column, kept)]
 
 
 def predictions(result: Scored, label_scale: float, columns: Sequence[str]) -> Iterator[Record]:
-    explanation, timed = result.explanation, result.utterances.layout == "recording"
-    for index, (item, exact) in enumerate(zip(result.utterances, result.scores.tolist(), strict=True)):
+    explanation, is_recording = result.explanation, result.is_recording
+    rows = zip(result.utterances, result.scores.tolist(), result.readable.tolist(), strict=True)
+    for index, (item, exact, is_readable) in enumerate(rows):
         score = round(exact, 6)
-        record = {"id": item.id, "text": item.text, "score": score, "sentiment": sentiment_of(score, label_scale)}
-        if timed and item.times is not None:
+        record: dict[str, Any] = {
+            "id": item.id,
+            "text": item.text,
+            "score": score,
+            "sentiment": sentiment_of(score, label_scale) if is_readable else UNKNOWN,
+            "file": result.utterances.source,
+            "speaker": item.speaker,
+        }
+        if is_recording and item.times is not None:
             record |= {"start": round(float(item.times[0, 0]), 2), "end": round(float(item.times[-1, 1]), 2)}
         if explanation:
-            record |= {
-                f"{name}_influence": round(float(moves[index]), 4) for name, moves in explanation.modalities.items()
-            }
-            record["word_influence"] = [
-                (word, round(move, 4)) for word, move in zip(item.words, explanation.words[index].tolist(), strict=True)
-            ]
+            for name, moves in explanation.modalities.items():
+                record[f"{name}_influence"] = round(float(moves[index]), 4)
+            record["word_influence"] = [(word, round(move, 4)) for word, move in explanation.words[index]]
+        if item.kept:
+            record |= {_kept_column(name): cell for name, cell in item.kept.items()}
         yield {column: record.get(column) for column in columns}
+
+
+def _kept_column(name: str) -> str:
+    """A user's column never takes the place of one of ours."""
+    return f"input_{name}" if name in _KEYS or name.endswith("_influence") else name

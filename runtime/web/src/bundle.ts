@@ -1,6 +1,6 @@
 /** A bundle's manifest and files, wherever they come from. */
 
-const FORMAT_VERSION = 1;
+const FORMAT_VERSION = 2; // the newest that this module reads
 
 /** A mistake that the caller can put right. */
 export class MsaError extends Error {
@@ -16,7 +16,7 @@ export interface Manifest {
   label_scale: number;
   inputs: {
     text: { tokenizer: string; token_limit: number; start_id: number; end_id: number };
-    features: Partial<Record<Modality, { width: number; feature_set: string | null }>>;
+    features: Partial<Record<Modality, { width: number; feature_set: string | null; normalisation: string }>>;
     synthetic: boolean;
   };
   graphs: { file: string; sha256: string; precision: string }[];
@@ -78,9 +78,9 @@ function parseManifest(text: string): Manifest {
   } catch {
     throw damaged("manifest.json is not JSON");
   }
-  if (typeof manifest?.format_version === "number" && manifest.format_version !== FORMAT_VERSION) {
+  if (typeof manifest?.format_version === "number" && manifest.format_version > FORMAT_VERSION) {
     throw new MsaError(
-      `The bundle has format version ${manifest.format_version}, but this module reads version ${FORMAT_VERSION}. Upgrade it.`,
+      `The bundle has format version ${manifest.format_version}, but this module reads up to version ${FORMAT_VERSION}. Upgrade it.`,
     );
   }
   const { start_id, end_id, token_limit } = manifest?.inputs?.text ?? {};

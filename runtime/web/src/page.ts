@@ -86,8 +86,9 @@ async function show(): Promise<void> {
 
   const scale = predictor.manifest.label_scale;
   const used = predictor.modalities.filter((name) => utterance[name]).map((name) => NAMES[name]);
-  element("score").textContent = `${score < 0 ? "−" : "+"}${Math.abs(score).toFixed(2)}`;
-  element("sentiment").textContent = element("result").dataset.sentiment = predictor.sentiment(score);
+  const sentiment = predictor.canRead(utterance) ? predictor.sentiment(score) : "unknown";
+  element("score").textContent = sentiment === "unknown" ? "?" : `${score < 0 ? "−" : "+"}${Math.abs(score).toFixed(2)}`;
+  element("sentiment").textContent = element("result").dataset.sentiment = sentiment;
   element("marker").style.left = `${50 + 50 * Math.max(-1, Math.min(1, score / scale))}%`;
   element("low").textContent = `−${scale}`;
   element("high").textContent = `+${scale}`;

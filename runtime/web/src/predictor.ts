@@ -18,12 +18,16 @@ export interface Utterance {
 }
 
 export class Predictor {
+  private readonly unknownId: number | undefined;
+
   private constructor(
     readonly manifest: Manifest,
     readonly precision: Precision,
     private readonly tokenizer: Tokenizer,
     private readonly session: InferenceSession,
-  ) {}
+  ) {
+    this.unknownId = tokenizer.token_to_id("[UNK]") ?? tokenizer.token_to_id("<unk>");
+  }
 
   /** Without a precision, int8 is taken if the bundle has it. */
   static async open(source: BundleSource, precision?: Precision): Promise<Predictor> {
@@ -48,28 +52,49 @@ export class Predictor {
     };
   }
 
+  /** 0 for an utterance that the model cannot read; `canRead` tells. */
   async score(utterance: Utterance): Promise<number> {
+    const { inputs, readable } = this.prepare(utterance);
+    return readable ? ((await this.session.run(inputs)).score!.data[0] as number) : 0;
+  }
+
+  /** False for an utterance that is empty or mostly unknown tokens, and has no voice or face to go on. */
+  canRead(utterance: Utterance): boolean {
+    return this.prepare(utterance).readable;
+  }
+
+  private prepare(utterance: Utterance): { inputs: Record<string, Tensor>; readable: boolean } {
     const { ids, wordOf } = this.tokenize(utterance.words);
     const limit = this.manifest.inputs.text.token_limit;
     if (ids.length > limit) {
       throw new MsaError(`The utterance has ${ids.length} tokens, but the backbone reads at most ${limit}. Shorten it.`);
     }
+    if (ids.length === 2 && this.unknownId !== undefined) {
+      // Rows reach the model only at a token, so a voice with no words gets one.
+      ids.splice(1, 0, this.unknownId);
+      wordOf.splice(1, 0, 0);
+    }
+    const count = ids.length - 2;
+    let readable = count > 0 && 2 * ids.filter((id) => id === this.unknownId).length <= count;
     const inputs: Record<string, Tensor> = {
       input_ids: new Tensor("int64", BigInt64Array.from(ids, BigInt), [1, ids.length]),
       attention_mask: new Tensor("int64", new BigInt64Array(ids.length).fill(1n), [1, ids.length]),
     };
-    for (const [name, { width }] of Object.entries(this.manifest.inputs.features)) {
+    for (const [name, { width, normalisation }] of Object.entries(this.manifest.inputs.features)) {
       const values = new Float32Array(ids.length * width).fill(NaN);
-      if (!utterance.without?.includes(name as Modality)) {
-        const rows = checkedRows(utterance, name as Modality, width);
+      const given = utterance.without?.includes(name as Modality) ? [] : checkedRows(utterance, name as Modality, width);
+      const rows = given.map((row) => Float32Array.from(row, (value) => value ?? NaN));
+      // Extractors write zeros where they fail.
+      const isMissing = normalisation === "training" && width > 1 && rows.every((row) => row.every((value) => value === 0));
+      if (rows.length && !isMissing) {
         wordOf.forEach((word, token) => {
-          const row = word === undefined ? [] : rows[rows.length === 1 ? 0 : word]!;
-          values.set(Array.from(row, (value) => value ?? NaN), token * width);
+          if (word !== undefined) values.set(rows[rows.length === 1 ? 0 : word]!, token * width);
         });
+        readable ||= count > 0 && rows.some((row) => row.some(Number.isFinite));
       }
       inputs[name] = new Tensor("float32", values, [1, ids.length, width]);
     }
-    return (await this.session.run(inputs)).score!.data[0] as number;
+    return { inputs, readable };
   }
 
   sentiment(score: number): "negative" | "neutral" | "positive" {

@@ -25,6 +25,35 @@ for (const [index, bundle] of bundles.entries()) {
   }
 }
 
+test("what the model cannot read is unknown, as it is in Python", async () => {
+  for (const [index, bundle] of bundles.entries()) {
+    const vectors = json(bundle, "reference.json").readability ?? [];
+    const found = await (await site.open()).evaluate(async ([index, vectors]) => {
+      const predictor = await (await import("/predictor.js")).Predictor.open(`/${index}`);
+      const results = [];
+      for (const { words } of vectors) {
+        const utterance = { words, without: predictor.modalities };
+        results.push([predictor.canRead(utterance), (await predictor.score(utterance)) !== 0]);
+      }
+      return results;
+    }, [index, vectors]);
+    assert.deepEqual(found, vectors.map(({ readable }) => [readable, readable]));
+  }
+});
+
+test("a voice with no words is scored, and a row of zeros is no voice", async () => {
+  const [wordless, emoji, zeros] = await (await site.open()).evaluate(async () => {
+    const predictor = await (await import("/predictor.js")).Predictor.open("/0");
+    const score = (words, value) => {
+      const audio = [Array(predictor.manifest.inputs.features.audio.width).fill(value)];
+      return predictor.score({ words, audio, without: ["visual"] });
+    };
+    return [await score([], 0.5), await score(["😡"], 0.5), await score([], 0)];
+  });
+  assert.notEqual(wordless, 0);
+  assert.deepEqual([emoji, zeros], [wordless, 0]);
+});
+
 test("wrong input gets a clear error", async () => {
   const messages = await (await site.open()).evaluate(async () => {
     const predictor = await (await import("/predictor.js")).Predictor.open("/0");
@@ -48,7 +77,7 @@ test("the page refuses a damaged or newer bundle", async () => {
   for (const [files, message] of [
     [[upload("notes.txt", "")], "manifest.json is missing"],
     [[upload("manifest.json", "{")], "is not JSON"],
-    [[withManifest({ format_version: 2 })], "format version 2"],
+    [[withManifest({ format_version: 3 })], "format version 3"],
     [[withManifest({ inputs: {} })], "lacks fields"],
     [[withManifest({ graphs: [{ ...manifest.graphs[0], file: "../x" }] })], "outside its folder"],
     [[withManifest({})], "model.int8.onnx is missing"],
@@ -67,6 +96,9 @@ test("the page scores typed text and loaded features, keeps text as text, and se
 
   await page.fill("#sentence", "<img src=x> wonderful");
   await page.locator("#detail", { hasText: /\d ms, from the words alone/ }).waitFor();
+
+  await page.fill("#sentence", "😡");
+  await page.locator("#sentiment", { hasText: "unknown" }).waitFor();
 
   await page.setInputFiles("#features", join(bundles[0], "example.npz"));
   await page.locator("#detail", { hasText: "from words, voice, face" }).waitFor();

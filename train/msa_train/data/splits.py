@@ -1,49 +1,109 @@
-"""The training and validation utterances of one or more files."""
+"""The training, validation and test utterances of one or more files, with their labels as scores."""
 
-import math
-from collections.abc import Callable, Hashable
+import hashlib
+import logging
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from msa_runtime.data.splits import with_splits
-from msa_runtime.data.utterances import Utterance, Utterances, combine
-from msa_runtime.data.word_pieces import as_words
+import numpy as np
+
+from msa_runtime.data import labels
+from msa_runtime.data.labels import LabelMapping
+from msa_runtime.data.splits import divide
+from msa_runtime.data.utterances import SPLITS, Utterance, Utterances, combine
+from msa_runtime.data.word_pieces import UNNAMED_TOKENIZER, as_words
 from msa_runtime.errors import MsaError, some_of
+from msa_runtime.files import sha256_of
+from msa_runtime.spec import Division
+
+log = logging.getLogger(__name__)
+
+_TELLING_BYTES = 40  # shorter texts, such as "yeah" or "thank you very much", recur by chance
+_TELLING_VALUES = 8  # so many different values in one row of features do not
 
 
 @dataclass(frozen=True)
 class Splits:
     train: Utterances
     valid: Utterances
+    test: Utterances  # which training never reads
     method: str
+    divisions: list[Division]
     label_scale: float  # labels run from minus this to this
+    label_mapping: str | None
 
 
-def training_splits(files: list[Utterances]) -> Splits:
-    """Each file is divided on its own, so that one without a `split` can join one that has it."""
-    if len({file.tokenizer for file in files}) > 1:  # words are the one form that they can all take
+def training_splits(
+    files: Sequence[Utterances], mapping: LabelMapping | None = None, by_row_order: bool = False
+) -> Splits:
+    """`by_row_order` is as in `divide`."""
+    tokenizers = {file.tokenizer for file in files}
+    if len(tokenizers) > 1 or UNNAMED_TOKENIZER in tokenizers:  # words are the one form that they can all take
         files = [as_words(file) for file in files]
-    needs_valid = not any(item.split == "valid" for file in files for item in file)
-    divided = [with_splits(file, needs_valid) for file in files]
-    data = combine([file for file, _ in divided])
-    train, valid = (data.with_items(item for item in data if item.split == name) for name in ("train", "valid"))
+    labelled = labels.for_training(files, mapping)
+    divided = divide(labelled.files, by_row_order)
+    data = combine(divided.files if by_row_order else _without_overlap(files, divided.files))
+    train, valid, test = (data.where(item.split == name for item in data) for name in SPLITS)
     if not train or not valid:
         raise MsaError(
             f"{data.source} has {len(train)} training and {len(valid)} validation utterances; training needs both. "
             "Mark them 'train' and 'valid' under 'split', or leave 'split' out to have them divided."
         )
-    label_scale = float(max(1, *(math.ceil(abs(part.labels()).max()) for part in (train, valid))))
-    for file, _ in divided:
-        _refuse_overlap(file, lambda item: item.id)
+    for part in (train, valid):
+        part.labels()  # a missing one must stop training before it begins
+    return Splits(train, valid, test, divided.method, divided.divisions, labelled.scale, labelled.mapping)
+
+
+def _without_overlap(given: Sequence[Utterances], divided: Sequence[Utterances]) -> list[Utterances]:
+    """Where the user put one utterance on two sides, that is refused. Where we did, training goes without it."""
+    rows = [
+        (number, item, before.split == item.split)
+        for number, (given_file, file) in enumerate(zip(given, divided, strict=True))
+        for before, item in zip(given_file, file, strict=True)
+    ]
+    held_out = {
+        identity: (item, is_as_given)
+        for number, item, is_as_given in sorted(rows, key=lambda row: row[2])  # given ones last, so that they stand
+        if item.split != "train"
+        for identity in _identities(item, number)
+    }
+    refused, dropped = [], set()
+    for number, item, is_as_given in rows:
+        twins = [held_out[key] for key in _identities(item, number) if key in held_out] if item.split == "train" else []
+        given_twins = [twin for twin, twin_is_as_given in twins if is_as_given and twin_is_as_given]
+        if given_twins:
+            refused.append((item, given_twins[0]))
+        elif twins:
+            dropped.add(id(item))
+    if refused:
+        raise _overlap_error(refused, combine(divided).source)
+    if dropped:
+        log.info("Leaving %d utterances out of training, since they repeat held-out ones", len(dropped))
+    return [file.where(id(item) not in dropped for item in file) for file in divided]
+
+
+def _identities(item: Utterance, file_number: int) -> Iterator[Hashable]:
+    """What shows two rows to be one utterance."""
     # Between files, a bare number is no identity: every file without ids has a row 0.
-    _refuse_overlap(data, lambda item: (item.id, item.text) if item.id.isdigit() else item.id)
-    return Splits(train, valid, "; ".join(dict.fromkeys(method for _, method in divided)), label_scale)
+    yield (file_number, item.id) if item.id.isdigit() else item.id
+    recording = item.files.get("file")
+    if recording and recording.is_file():
+        yield "recording", sha256_of(recording)
+    if any(len(np.unique(rows[np.isfinite(rows)][:64])) >= _TELLING_VALUES for rows in item.features.values()):
+        content = b"".join(item.features[name].tobytes() for name in sorted(item.features))
+        yield "features", item.text, hashlib.sha256(content).digest()
+    elif item.id.isdigit() and not recording and _is_telling(item.text):
+        yield "text", item.text.lower()
 
 
-def _refuse_overlap(data: Utterances, identity: Callable[[Utterance], Hashable]) -> None:
-    tested = {identity(item) for item in data if item.split == "test"}
-    leaked = [item.id for item in data if item.split == "train" and identity(item) in tested]
-    if leaked:
-        raise MsaError(
-            f"{some_of(leaked)} is in both the training and the test split of {data.source}, "
-            "so a test score would mean nothing. Remove it from one of them."
-        )
+def _is_telling(text: str) -> bool:
+    return len(text.encode(errors="replace")) >= _TELLING_BYTES
+
+
+def _overlap_error(pairs: Sequence[tuple[Utterance, Utterance]], source: str) -> MsaError:
+    names = [item.id if item.id == twin.id else f"{item.id} (as {twin.id})" for item, twin in pairs]
+    split = "test" if pairs[0][1].split == "test" else "validation"
+    return MsaError(
+        f"{some_of(names)} is in both the training and the {split} split of {source}, "
+        f"so a {split} score would mean nothing. Remove it from one of them."
+    )

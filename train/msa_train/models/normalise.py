@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from msa_runtime.data.utterances import Floats, Utterances
+from msa_runtime.data.utterances import Floats, Utterances, is_all_zero
 from msa_runtime.errors import MsaError
 from msa_runtime.spec import FeatureSpec
 
@@ -66,7 +66,8 @@ def describe_features(train: Utterances, modality: str) -> FeatureSpec:
     low, high = np.full(width, np.inf), np.full(width, -np.inf)
     z_scored = []
     for item in train:
-        if len(rows := item.features.get(modality, np.empty((0, width), np.float32))) == 0:
+        rows = item.features.get(modality)
+        if rows is None or not len(rows) or (width > 1 and is_all_zero(rows)):
             continue
         known = np.isfinite(rows)
         values = np.where(known, rows, 0).clip(-_LARGEST, _LARGEST).astype(np.float64)

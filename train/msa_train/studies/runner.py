@@ -10,12 +10,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from msa_runtime.data.splits import with_splits
+from msa_runtime.data.labels import LabelMapping
 from msa_runtime.data.utterances import Floats, Utterances, combine
 from msa_runtime.errors import MsaError
 from msa_runtime.files import whole_file
+from msa_train.data.splits import training_splits
 from msa_train.models import model_named, settings_for
-from msa_train.run import Run
+from msa_train.run import Run, any_divided_by_row_order
 from msa_train.scoring import kept_scores
 from msa_train.studies.grids import STUDIES, Row
 from msa_train.studies.summary import write_summary
@@ -34,6 +35,7 @@ def run_study(
     preset: str = "edge",
     overrides: Mapping[str, Any] | None = None,
     device: str = "auto",
+    mapping: LabelMapping | None = None,
 ) -> str:
     """Write NAME.md, NAME.csv and NAME.png in `out`, and return the Markdown."""
     if name not in STUDIES:
@@ -41,9 +43,11 @@ def run_study(
     study, overrides = STUDIES[name](combine(data)), dict(overrides or {})
     preset, first_seed = study.preset or preset, int(overrides.pop("seed", 0))
     # A mistake must show now, not after hours of training.
-    divided = combine([with_splits(file)[0] for file in data])
-    held_out = divided.split(study.split)
-    labels = held_out.labels()
+    splits = training_splits(data, mapping, any_divided_by_row_order(out.glob("runs/*")))
+    held_out = splits.test if study.split == "test" else splits.valid
+    if not held_out:
+        raise MsaError(f"{held_out.source} has no 'test' split, which this study needs. Mark some rows as 'test'.")
+    held_out.labels()
     known = {key for row in study.rows for key in model_named(row.model).settings_type.__struct_fields__}
     plans = [
         [_overrides_for(row, overrides, known, seed) for seed in range(first_seed, first_seed + seeds)]
@@ -58,11 +62,16 @@ def run_study(
     for place in range(seeds):
         for index, row in enumerate(study.rows):
             log.info("%s: %s, seed %d", study.title, row.label, first_seed + place)
-            runs[index].append(fit(row.model, data, folders[index][place], preset, plans[index][place], device))
+            runs[index].append(fit(row.model, splits, folders[index][place], preset, plans[index][place], device))
+
+    # Every row is compared on the same utterances: those that all of them can read.
+    for by_seed in runs:
+        encoder = by_seed[0].encoder
+        held_out = held_out.where(encoder.can_read(item) for item in encoder.encode(held_out))
 
     caption = (
         f"{held_out.source}, {study.split} split ({len(held_out)} utterances). "
-        f"Modalities: {', '.join(['text', *divided.widths])}. "
+        f"Modalities: {', '.join(['text', *held_out.widths])}. "
         f"Preset `{preset}`, {seeds} {'seeds' if seeds > 1 else 'seed'}"
         f"{''.join(f', {key}={value}' for key, value in overrides.items())}. {study.note}"
     )
@@ -73,7 +82,7 @@ def run_study(
             np.stack([_scores(run, row, held_out, device) for run in by_seed])
             for row, by_seed in zip(study.rows, runs, strict=True)
         ]
-        body = write_summary(study, scores, labels, out / name)
+        body = write_summary(study, scores, held_out.labels(), splits.label_scale, out / name)
     markdown = f"## {study.title}\n\n{caption.strip()}\n\n{body}\n"
     with whole_file(out / f"{name}.md") as draft:
         draft.write_text(markdown, encoding="utf-8")

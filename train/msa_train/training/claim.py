@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from msa_runtime.bundle import TOKENIZER
 from msa_runtime.errors import MsaError
 
 _LOCK = ".training"
@@ -28,5 +29,5 @@ def claimed(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
-        if is_new and {path.name for path in folder.iterdir()} <= {_LOCK}:  # refused input claims no folder
+        if is_new and {path.name for path in folder.iterdir()} <= {_LOCK, TOKENIZER}:  # refused input claims no folder
             shutil.rmtree(folder)

@@ -8,13 +8,13 @@ from typing import Any
 
 import torch
 
-from msa_runtime.data.splits import with_splits
+from msa_runtime.data.labels import LabelMapping, same_scale
 from msa_runtime.data.utterances import Floats, Utterances, combine
-from msa_runtime.data.word_pieces import as_words
+from msa_runtime.errors import MsaError
 from msa_train.data.augment import augmented
-from msa_train.data.splits import training_splits
+from msa_train.data.splits import Splits, training_splits
 from msa_train.models import settings_for
-from msa_train.run import Run
+from msa_train.run import Run, any_divided_by_row_order
 from msa_train.scoring import kept_scores
 from msa_train.training.fit import fit
 from msa_train.training.hardware import fastest_precision, torch_device
@@ -35,13 +35,22 @@ def distill(
     preset: str = "edge",
     overrides: Mapping[str, Any] | None = None,
     device: str = "auto",
+    mapping: LabelMapping | None = None,
 ) -> Run:
     """Labels in `transfer` are ignored. The student is chosen on the true labels of `data`'s validation split."""
     model, overrides = teacher.record.model, {**_STUDENT, **(overrides or {})}
     settings_for(model, preset, overrides)  # a mistake must show before the teacher's long pass
-    data, transfer = ([as_words(file) for file in files] for files in (data, transfer))
-    splits = training_splits(data)
-    extra = _unseen(combine(transfer), data) if transfer else augmented(splits.train, _COPIES, seed=0)
+    data, transfer = ([teacher.encoder.in_words(file) for file in files] for files in (data, transfer))
+    if mapping is None and teacher.record.label_mapping:
+        mapping = LabelMapping.parse(teacher.record.label_mapping)
+    # Divided as the teacher's was, or the student would be tested on rows that its teacher had learnt.
+    splits = training_splits(data, mapping, any_divided_by_row_order([teacher.folder, out]))
+    if not same_scale(round(splits.label_scale), round(teacher.record.label_scale)):
+        raise MsaError(
+            f"The labels of {splits.train.source} are on ±{splits.label_scale:g}, but the teacher scores on "
+            f"±{teacher.record.label_scale:g}. Give the --labels that the teacher's data needed, or another teacher."
+        )
+    extra = _unseen(combine(transfer), splits) if transfer else augmented(splits.train, _COPIES, seed=0)
 
     targets = (
         _TEACHER_SHARE * _teacher_scores(teacher, splits.train, device) + (1 - _TEACHER_SHARE) * splits.train.labels()
@@ -52,9 +61,9 @@ def distill(
     return fit(model, taught, out, preset, overrides, device)
 
 
-def _unseen(transfer: Utterances, data: list[Utterances]) -> Utterances:
+def _unseen(transfer: Utterances, splits: Splits) -> Utterances:
     """Transfer text less whatever the student will be validated or tested on."""
-    held_out = {item.text.lower() for file in data for item in with_splits(file)[0] if item.split != "train"}
+    held_out = {item.text.lower() for item in (*splits.valid, *splits.test)}
     kept = transfer.with_items(item for item in transfer if item.split != "test" and item.text.lower() not in held_out)
     log.info(
         "Transfer: %d utterances; %d are left out as validation or test data", len(kept), len(transfer) - len(kept)

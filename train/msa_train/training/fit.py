@@ -7,17 +7,20 @@ from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import replace
 from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 import torch
 from accelerate import Accelerator
 from safetensors.torch import save_file
 
 from msa_runtime.bundle import TOKENIZER
+from msa_runtime.data.labels import LabelMapping
 from msa_runtime.data.readers.npz_writer import write_npz
-from msa_runtime.data.screening import report_non_finite
+from msa_runtime.data.screening import refuse_unreadable, report_non_finite
 from msa_runtime.data.utterances import MODALITIES, Utterances, hash_of
 from msa_runtime.errors import MsaError, printable
 from msa_runtime.files import whole_file
@@ -30,7 +33,18 @@ from msa_train.data.splits import Splits, training_splits
 from msa_train.models import model_named, settings_for
 from msa_train.models.base import SentimentModel
 from msa_train.models.normalise import Normaliser, describe_features
-from msa_train.run import CALIBRATION, CHECKPOINT, PARITY, RECORD, WEIGHTS, Outcome, Run, RunRecord, saving_tensors
+from msa_train.run import (
+    CALIBRATION,
+    CHECKPOINT,
+    PARITY,
+    RECORD,
+    WEIGHTS,
+    Outcome,
+    Run,
+    RunRecord,
+    any_divided_by_row_order,
+    saving_tensors,
+)
 from msa_train.scoring import TorchEngine
 from msa_train.settings import Settings
 from msa_train.training.claim import claimed
@@ -51,10 +65,11 @@ def fit(
     preset: str = "edge",
     overrides: Mapping[str, Any] | None = None,
     device: str = "auto",
+    mapping: LabelMapping | None = None,
 ) -> Run:
     """Train into the folder `out`. The same call resumes an unfinished run, and returns a finished one."""
     settings = settings_for(model, preset, overrides or {})
-    splits = _usable_splits(model, data, settings)
+    splits = _usable_splits(model, data, settings, mapping, out)
     data_hash = hash_of(splits.train, splits.valid)
     accelerator = new_accelerator(device, settings.mixed_precision)
     run = _existing_run(out, model, settings, data_hash)
@@ -93,14 +108,16 @@ def _train(
         _finish(run, trainer, valid)
 
 
-def _usable_splits(model: str, data: list[Utterances] | Splits, settings: Settings) -> Splits:
+def _usable_splits(
+    model: str, data: list[Utterances] | Splits, settings: Settings, mapping: LabelMapping | None, out: Path
+) -> Splits:
     """The splits, with only the modalities that the model reads and the share of training data asked for."""
     kind = model_named(model)
     unread = set(MODALITIES) - set(kind.modalities)
     if isinstance(data, Splits):
         splits = replace(data, train=data.train.without(unread), valid=data.valid.without(unread))
     else:
-        splits = training_splits([file.without(unread) for file in data])
+        splits = training_splits([file.without(unread) for file in data], mapping, any_divided_by_row_order([out]))
     if not kind.reads_text and not splits.train.widths:
         raise MsaError(f"The model '{model}' reads {' or '.join(kind.modalities)}, but {splits.train.source} has none.")
     train = _sample(splits.train, math.ceil(settings.train_share * len(splits.train)), settings.seed)
@@ -140,7 +157,9 @@ def _new_record(
         data=printable(train.source),
         data_hash=data_hash,
         split_method=splits.method,
+        divisions=splits.divisions,
         label_scale=splits.label_scale,
+        label_mapping=splits.label_mapping,
         inputs=InputSpec(pretrained.text, features, synthetic=all(item.id.startswith(SYNTHETIC) for item in train)),
         backbone=pretrained.shape,
         backbone_licence=pretrained.licence,
@@ -153,12 +172,22 @@ def _start(run: Run, splits: Splits, pretrained: Pretrained) -> list[Examples]:
     if is_new := not (run.folder / RECORD).exists():
         with whole_file(run.folder / TOKENIZER) as draft:
             draft.write_text(pretrained.tokenizer_json, encoding="utf-8")
-    examples = [Examples(run.encoder.encode(part), part.labels()) for part in (splits.train, splits.valid)]
+    (train, train_examples), (valid, valid_examples) = (_readable(part, run) for part in (splits.train, splits.valid))
     if is_new:
-        for part, name in ((splits.train, CALIBRATION), (splits.valid, PARITY)):
-            write_npz(_sample(part, _KEPT_ROWS), run.folder / name)
+        write_npz(_sample(train, _KEPT_ROWS), run.folder / CALIBRATION)
+        write_npz(_sample(valid, _KEPT_ROWS), run.folder / PARITY)
         run.save()
-    return examples
+    return [train_examples, valid_examples]
+
+
+def _readable(part: Utterances, run: Run) -> tuple[Utterances, Examples]:
+    items = run.encoder.encode(part)
+    readable = np.array([run.encoder.can_read(item) for item in items])
+    refuse_unreadable(part, readable, run.record.inputs, however_few=True)
+    kept = part.where(readable)
+    if len(kept) < len(part):
+        log.info("Leaving out %d utterances that the model cannot read", len(part) - len(kept))
+    return kept, Examples(list(compress(items, readable)), kept.labels())
 
 
 def _announce(run: Run, splits: Splits, network: SentimentModel[Any], accelerator: Accelerator) -> None:
@@ -178,7 +207,9 @@ def _finish(run: Run, trainer: Trainer, valid: Examples) -> None:
         save_file(trainer.best_weights, draft)
     model = trainer.accelerator.unwrap_model(trainer.wrapped, keep_fp32_wrapper=False)
     model.load_state_dict(trainer.best_weights)
-    metrics = sentiment_metrics(score_with(TorchEngine(model), run.encoder, valid.items), valid.labels)
+    metrics = sentiment_metrics(
+        score_with(TorchEngine(model), run.encoder, valid.items), valid.labels, run.record.label_scale
+    )
     outcome = Outcome(trainer.history, trainer.best_epoch, metrics)
     Run(run.folder, msgspec.structs.replace(run.record, outcome=outcome)).save()
     (run.folder / CHECKPOINT).unlink(missing_ok=True)

@@ -22,7 +22,9 @@ def fit_probe(normaliser: Normaliser, train: Utterances, modality: str) -> None:
 
     Outputs are not standardised again, so features that say little about other speakers stay small.
     """
-    train = train.with_items(item for item in train if np.isfinite(item.features.get(modality, np.nan)).any())
+    # A near-copy in another fold would let noise pass for signal.
+    train = train.with_items(item for item in train if not item.is_copy)
+    train = train.where(np.nan_to_num(item.features.get(modality, 0.0), posinf=0, neginf=0).any() for item in train)
     means = torch.stack([_mean_row(normaliser, torch.tensor(item.features[modality])) for item in train]).double()
     labels = torch.from_numpy(train.labels()).double()
     targets = torch.stack([labels, labels.abs()], 1)
@@ -31,7 +33,7 @@ def fit_probe(normaliser: Normaliser, train: Utterances, modality: str) -> None:
     penalties = _PENALTIES * means.square().sum(1).mean().clamp(min=1e-6)
 
     folds = torch.zeros(len(train), dtype=torch.long)
-    for number, members in enumerate(groups_of(train.items, at_least=2)[1]):
+    for number, members in enumerate(groups_of(train.items, at_least=2)):
         folds[members] = number % _FOLDS
     errors = torch.zeros(len(penalties), targets.shape[1])
     for fold in folds.unique():

@@ -42,6 +42,10 @@ class Model {
   // For any bundle. The ids include the start and end tokens, and feature rows are one for each id.
   float score_tokens(const std::vector<std::int64_t>& ids, const Features& audio = {}, const Features& visual = {}) const;
 
+  // False for an utterance that is empty or mostly unknown tokens, and has no voice or face to go on. Its score is 0.
+  bool can_read(const std::vector<std::string>& words, const Features& audio = {}, const Features& visual = {}) const;
+  bool can_read_tokens(const std::vector<std::int64_t>& ids, const Features& audio = {}, const Features& visual = {}) const;
+
   std::vector<std::int64_t> tokenize(const std::vector<std::string>& words) const;
   // The width of "audio" or "visual"; 0 if the model does not read it.
   std::size_t feature_width(const std::string& modality) const;

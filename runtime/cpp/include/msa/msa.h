@@ -32,6 +32,12 @@ msa_status msa_score_words(const msa_model* model, const char* const* words, siz
 msa_status msa_score_tokens(const msa_model* model, const int64_t* ids, size_t count, const msa_features* audio,
                             const msa_features* visual, float* score);
 
+/* *readable is 0 for an utterance that is empty or mostly unknown tokens, and has no voice or face. Its score is 0. */
+msa_status msa_can_read_words(const msa_model* model, const char* const* words, size_t count, const msa_features* audio,
+                              const msa_features* visual, int* readable);
+msa_status msa_can_read_tokens(const msa_model* model, const int64_t* ids, size_t count, const msa_features* audio,
+                               const msa_features* visual, int* readable);
+
 /* The width of "audio" or "visual"; 0 if the model does not read it. */
 size_t msa_feature_width(const msa_model* model, const char* modality);
 

@@ -3,11 +3,10 @@
 import sys
 from pathlib import Path
 
-from msa_runtime.data.limits import MAX_TEXT_BYTES, check_limit
 from msa_runtime.data.readers.npz import read_npz
 from msa_runtime.data.readers.pickled import read_misa_folder, read_pickle
+from msa_runtime.data.readers.tables import TABLE_SUFFIXES, read_table, read_text
 from msa_runtime.data.readers.tables.columns import Columns
-from msa_runtime.data.readers.tables.text import TEXT_SUFFIXES, read_text
 from msa_runtime.data.readers.toolkits.csd import read_csd_folder
 from msa_runtime.data.readers.toolkits.mmsa_raw import read_mmsa_raw
 from msa_runtime.data.utterances import Utterances
@@ -18,32 +17,30 @@ def read_stored(path: Path, columns: Columns | None = None) -> Utterances:
     """What a file or folder holds, as it stands. The recordings that a clip list names are not opened."""
     if str(path) != "-" and not path.exists():
         raise MsaError(f"{path} does not exist.")
-    suffix = path.suffix.lower()
+    suffix, columns = path.suffix.lower(), columns or Columns()
     if str(path) == "-":
-        return read_text(sys.stdin.buffer, "", "standard input")
+        return read_text(sys.stdin.buffer, "", "standard input", columns)
     if path.is_dir():
-        return _read_folder(path)
+        return _read_folder(path, columns)
     if suffix == ".npz":
         return read_npz(path)
     if suffix in (".pkl", ".pickle"):
         return read_pickle(path)
-    if suffix in TEXT_SUFFIXES:
-        check_limit(path.stat().st_size, MAX_TEXT_BYTES, "bytes", str(path))
-        with path.open("rb") as file:
-            return read_text(file, suffix, str(path))
+    if suffix in TABLE_SUFFIXES:
+        return read_table(path, columns)
     if suffix == ".csd":
         raise MsaError(f"{path} holds one modality only. Name the folder with all the .csd files: {path.parent}")
     raise MsaError(
         f"Cannot tell what {path} holds. "
-        f"Expected .npz, .pkl, {', '.join(filter(None, TEXT_SUFFIXES))}, a recording or a folder."
+        "Expected .npz, .pkl, .csv, .tsv, .xlsx, .parquet, .jsonl, .txt, a recording or a folder."
     )
 
 
-def _read_folder(folder: Path) -> Utterances:
+def _read_folder(folder: Path, columns: Columns) -> Utterances:
     if (folder / "train.pkl").exists():
         return read_misa_folder(folder)
     if (folder / "Raw").is_dir() and (folder / "label.csv").exists():
-        return read_mmsa_raw(folder)
+        return read_mmsa_raw(folder, columns)
     if any(folder.glob("*.csd")):
         return read_csd_folder(folder)
     raise MsaError(f"{folder} has no train.pkl, .csd files, or label.csv beside Raw/. Name a file in it.")

@@ -33,7 +33,8 @@ def from_content(content: Any, source: str, split: str | None = None) -> Utteran
             return from_segments(content, source, split)
         content = {as_text(key).lower(): value for key, value in content.items()}
         if split is None and (named := [key for key in content if key in SPLIT_NAMES]):
-            if unknown := [key for key in content if key not in named and isinstance(content[key], list | dict)]:
+            others = [key for key in content if key not in (*named, "config")]  # MMSA-FET stores its settings
+            if unknown := [key for key in others if isinstance(content[key], list | dict)]:
                 raise MsaError(
                     f"{source} has {some_of(unknown)} beside its splits; expected train, valid or dev, and test."
                 )

@@ -1,15 +1,15 @@
 """Face features for each word from an OpenFace CSV."""
 
+import csv
 from pathlib import Path
 
 import numpy as np
 
 from msa_runtime.data.pooling import pool_by_time
-from msa_runtime.data.readers.tables.delimited import table_records
-from msa_runtime.data.readers.tables.text import decoded
 from msa_runtime.data.utterances import Floats
 from msa_runtime.data.values import malformed
 from msa_runtime.errors import MsaError
+from msa_runtime.files import decoded
 
 _LONE_FRAME = 0.4  # the seconds that a file's only frame stands for
 
@@ -22,7 +22,7 @@ def openface_rows(path: Path, word_times: Floats) -> Floats:
         )
     lines = decoded(path.read_bytes(), str(path)).splitlines()
     with malformed(str(path), "OpenFace's timestamp, success and AU columns"):
-        rows = [row for _, row in table_records(lines, str(path), ["timestamp"])]
+        rows = list(csv.DictReader([line.lower() for line in lines], skipinitialspace=True))
         units = sorted(name for name in (rows[0] if rows else ()) if name.startswith("au") and name.endswith("_r"))
         if not units:
             raise ValueError("it has no values under a column such as AU01_r")

@@ -1,7 +1,8 @@
 """A folder of the CMU Multimodal SDK's computational sequences: HDF5, one file for each modality."""
 
 import logging
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 # What a file's name holds, for each role. The papers' features come first.
 _MARKS = {
     "words": ("words",),
-    "labels": ("label",),
+    "labels": ("labelssentiment", "sentimentlabels", "label"),
     "audio": ("covarep", "opensmile", "acoustic", "audio"),
     "visual": ("facet41", "facet", "openface", "visual", "vision"),
 }
@@ -34,15 +35,14 @@ def read_csd_folder(folder: Path) -> Utterances:
     paths = _roles(folder)
     log.info("Reading %s", ", ".join(f"{role} from {path.name}" for role, path in paths.items()))
     with ExitStack() as files, malformed(f"the .csd files in {folder}", "/NAME/data/VIDEO/features and intervals"):
+        files.enter_context(_damage_named(folder))
         sequences = {}
         for role, path in paths.items():
-            try:
+            with _damage_named(path):
                 file = files.enter_context(h5py.File(path, "r"))
-            except OSError as error:
-                raise MsaError(f"{path} is not a readable HDF5 file ({error}). Download it again.") from error
             sequences[role] = _member(_member(file, min(file)), "data")
-        folds = standard_folds(folder, list(sequences["labels"]))
-        items = [item for video in sequences["labels"] for item in _segments(sequences, video, folds.get(video))]
+        folds = standard_folds(folder, [_video_of(key) for key in sequences["labels"]])
+        items = [item for key in sequences["labels"] for item in _segments(sequences, key, folds.get(_video_of(key)))]
     if folds and (unplaced := sum(item.split is None for item in items)):
         log.warning("Leaving out %d segments whose videos are in none of the standard folds", unplaced)
         items = [item for item in items if item.split]
@@ -50,6 +50,14 @@ def read_csd_folder(folder: Path) -> Utterances:
     if len(dict(shapes)) < len(shapes):
         raise MsaError(f"The features in {folder} change width from video to video: {sorted(shapes)}.")
     return Utterances(items, str(folder), dict(sorted(shapes)), layout="CMU Multimodal SDK")
+
+
+@contextmanager
+def _damage_named(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, RuntimeError) as error:  # what the HDF5 library reports
+        raise MsaError(f"{place} holds HDF5 that cannot be read ({error}). Download it again.") from error
 
 
 def _roles(folder: Path) -> dict[str, Path]:
@@ -73,17 +81,24 @@ def _roles(folder: Path) -> dict[str, Path]:
     return paths
 
 
-def _segments(sequences: dict[str, Any], video: str, split: str | None) -> list[Utterance]:
-    tracks = {role: _track(videos, video) for role, videos in sequences.items() if video in videos}
+def _video_of(key: str) -> str:
+    """Once the SDK has aligned a folder, each entry is one segment, named such as video[3]."""
+    return key.partition("[")[0]
+
+
+def _segments(sequences: dict[str, Any], key: str, split: str | None) -> list[Utterance]:
+    tracks = {role: _track(videos, key) for role, videos in sequences.items() if key in videos}
     spoken, times = tracks.get("words", (np.empty((0, 1)), np.empty((0, 2))))
     words = np.array([as_text(word) for word in spoken[:, 0]], object)
     words, times = words[words != _PAUSE], times[words != _PAUSE]
     rows = {name: pool_by_time(*tracks[name], times) for name in MODALITIES if name in tracks}
     middles, items = times.mean(1), []
     for index, (label, (start, end)) in enumerate(zip(*tracks["labels"], strict=True)):
-        inside = (start <= middles) & (middles < end)
+        is_whole = key != _video_of(key) and len(tracks["labels"][0]) == 1
+        inside = slice(None) if is_whole else (start <= middles) & (middles < end)
         features = {name: pooled[inside] for name, pooled in rows.items()}
-        items.append(Utterance(f"{video}[{index}]", words[inside].tolist(), features, as_label(label), split))
+        segment = key if is_whole else f"{key}[{index}]"
+        items.append(Utterance(segment, words[inside].tolist(), features, as_label(label), split))
     return items
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from msa_runtime.data.values import SPLIT_NAMES
+from msa_runtime.files import read_text_file
 
 log = logging.getLogger(__name__)
 
@@ -16,7 +17,7 @@ def standard_folds(folder: Path, videos: Sequence[str]) -> dict[str, str]:
     """Each video's split, or nothing if the folds are not known."""
     for path in sorted(folder.glob("*folds.py")):
         # The SDK keeps its folds in a Python file. It is read as text, and never run.
-        folds = _FOLD.findall(path.read_text(encoding="utf-8"))
+        folds = _FOLD.findall(read_text_file(path))
         return {video: SPLIT_NAMES[split] for split, listed in folds for video in re.findall(r"[\w-]+", listed)}
     if any("mosi" in path.name.lower() for path in folder.glob("*.csd")):
         # MOSI's folds are its video ids in order, cut at these two.

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from msa_runtime.data.readers.tables.text import read_text
+from msa_runtime.data.readers.tables import read_table
+from msa_runtime.data.readers.tables.columns import Columns
 from msa_runtime.data.utterances import Utterances
 
 
-def read_mmsa_raw(folder: Path) -> Utterances:
-    with (folder / "label.csv").open("rb") as file:
-        clips = read_text(file, ".csv", str(folder / "label.csv"))
+def read_mmsa_raw(folder: Path, columns: Columns) -> Utterances:
+    clips = read_table(folder / "label.csv", columns)
     for item in clips:
         video, _, clip = item.id.rpartition("_")
         item.files = {"file": folder / "Raw" / video / f"{clip}.mp4"}

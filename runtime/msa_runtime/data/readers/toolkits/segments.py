@@ -1,5 +1,6 @@
 """MAG, MISA and MMIM: a list of (inputs, label, id), which differ only in their inputs."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -40,4 +41,16 @@ def from_segments(segments: Any, source: str, split: str | None) -> Utterances:
                     )
                 features[modality] = pool_evenly(rows, len(words)) if layout == "MMIM" else rows
             items.append(Utterance(as_text(name), words, features, as_label(label), split))
+    if len({item.id for item in items}) < len(items):
+        _number_clips(items)
     return Utterances(items, source, dict(sorted(widths.items())), layout=f"{layout} pickle")
+
+
+def _number_clips(items: list[Utterance]) -> None:
+    """MMIM's MOSEI gives every clip its video's name alone."""
+    seen: Counter[str] = Counter()
+    for item in items:
+        if not item.id.endswith("]"):
+            video = item.id
+            item.id = f"{video}[{seen[video]}]"
+            seen[video] += 1

@@ -1,0 +1,109 @@
+"""msa-run predict, eval and profile."""
+
+import logging
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import click
+
+from msa_runtime.cli import options
+from msa_runtime.cli.command import Command
+from msa_runtime.cli.outputs import check_outputs
+from msa_runtime.data.labels import LabelMapping
+from msa_runtime.data.readers.tables.columns import Columns
+from msa_runtime.load import read
+from msa_runtime.media.request import FeatureRequest
+from msa_runtime.predictor import Predictor
+from msa_runtime.present.evaluation import write_evaluation
+from msa_runtime.present.report import write_report
+from msa_runtime.present.tables import format_for, write_records
+from msa_runtime.scoring.evaluation import to_evaluate
+from msa_runtime.scoring.records import prediction_columns, predictions
+
+log = logging.getLogger(__name__)
+
+
+@click.command(cls=Command)
+@click.argument("inputs", nargs=-1, required=True, type=Path)
+@click.option("--split", type=options.SPLIT, default="all", show_default=True)
+@click.option("--keep", "kept", metavar="COLUMN", multiple=True, help="Copy a table's column to the output.")
+@click.option(
+    "--explain", "explained", is_flag=True, help="Add how far each word, the voice and the face moved the score."
+)
+@click.option("--report", type=Path, metavar="PAGE", help="Also write the scores and their explanation as a web page.")
+@options.scoring_options
+def predict(
+    inputs: tuple[Path, ...],
+    split: str,
+    kept: tuple[str, ...],
+    explained: bool,
+    report: Path | None,
+    without: tuple[str, ...],
+    allow_unfamiliar: bool,
+    roles: tuple[str, ...],
+    form: str | None,
+    output: Path | None,
+    **engine: Any,
+) -> None:
+    """Score each utterance in INPUTS: tables, data files, recordings, folders of them, or - for standard input."""
+    form, columns = format_for(form, output), Columns.parse(roles, kept)
+    predictor = options.announced(Predictor(**engine))
+    check_outputs([output, report], [*inputs, predictor.bundle.folder])
+    manifest = predictor.bundle.manifest
+    files = [
+        read(path, FeatureRequest.by(manifest.inputs, without), split, predictor.threads, columns) for path in inputs
+    ]
+    columns.check_all_found()
+    results = [predictor.scored_file(file, without, allow_unfamiliar, explained or bool(report)) for file in files]
+    if report:
+        write_report(report, results, manifest)
+        log.info("Wrote %s", report)
+    shown = prediction_columns(results, explained, columns.kept)
+    records = chain.from_iterable(predictions(result, manifest.label_scale, shown) for result in results)
+    write_records(records, shown, form, output)
+
+
+@click.command("eval", cls=Command)
+@click.argument("data", metavar="INPUT", type=Path)
+@options.evaluated_split_option
+@options.labels_option
+@options.worst_option
+@options.scoring_options
+def evaluate(
+    data: Path,
+    split: str | None,
+    mapping: LabelMapping | None,
+    worst: int | None,
+    without: tuple[str, ...],
+    allow_unfamiliar: bool,
+    roles: tuple[str, ...],
+    form: str | None,
+    output: Path | None,
+    **engine: Any,
+) -> None:
+    """Compare the scores for a labelled file with its labels."""
+    form, columns = format_for(form, output), Columns.parse(roles)
+    predictor = options.announced(Predictor(**engine))
+    check_outputs([output], [data, predictor.bundle.folder])
+    manifest = predictor.bundle.manifest
+    file = read(data, FeatureRequest.by(manifest.inputs, without), jobs=predictor.threads, columns=columns)
+    columns.check_all_found()
+    utterances = to_evaluate(file, split, mapping, manifest.trained_on, predictor.encoder)
+    result = predictor.scored_file(utterances, without, allow_unfamiliar)
+    write_evaluation(result, manifest.label_scale, worst, form, output)
+
+
+@click.command(cls=Command)
+@click.argument("data", metavar="[INPUT]", type=Path, required=False)
+@options.predictor_options
+@click.option("--trace", type=Path, default="msa-trace.json", show_default=True, help="Where the Chrome trace goes.")
+@click.option("--seconds", type=click.FloatRange(min=0), default=0.3, show_default=True, help="Time for each row.")
+def profile(data: Path | None, trace: Path, seconds: float, **engine: Any) -> None:
+    """Time a bundle on this machine, with INPUT or the bundle's own example, and find its best settings."""
+    from msa_runtime.cli import profiling  # kept out of predict's start-up
+
+    predictor = options.announced(Predictor(**engine))
+    check_outputs([trace], [data, predictor.bundle.folder] if data else [predictor.bundle.folder])
+    for section in profiling.profile(predictor, data, trace, seconds, engine):
+        click.echo(f"{section}\n")
