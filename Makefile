@@ -16,7 +16,7 @@ BIN := .venv/bin
 EXTRA := $(if $(DEVICE),$(if $(filter cuda,$(DEVICE)),gpu,cpu),$(if $(wildcard .venv/.ready-gpu),gpu,cpu))
 READY := .venv/.ready-$(EXTRA)
 
-.PHONY: schema export front-end reproduce test lint test-cpp test-web test-apps cpp web bench
+.PHONY: schema export front-end reproduce test test-ranges lint test-cpp test-web test-apps cpp web bench
 
 # Values reach the shell through the environment, so a path may hold any character.
 export: $(READY)
@@ -37,6 +37,9 @@ schema: $(READY)
 
 test: lint
 	$(BIN)/pytest --ignore tests/apps
+
+test-ranges: $(READY)
+	$(BIN)/pytest tests/test_packaging.py -m ''
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import torch
 import transformers
@@ -7,6 +8,7 @@ from tokenizers import ByteLevelBPETokenizer
 
 from msa_train.data.sample import synthetic_sample
 
+SPEECH = Path(__file__).parents[1] / "msa_export/front_end/synthetic-speech.opus"
 WORDS_ONLY = ["--without", "audio", "--without", "visual"]
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from msa_runtime.data.arrays import from_arrays
 from msa_runtime.data.encoding import Encoded
+from msa_runtime.data.labels import LabelMapping
 from msa_train.data.lending import Lender
 from msa_train.scoring import score_run
 from msa_train.training.fit import fit
@@ -35,7 +36,8 @@ def test_lending_keeps_the_voice_from_overruling_telling_words(backbone, tmp_pat
     cheerful = from_arrays({"text": ["it was awful", "it was"], "audio": np.full((2, 8), 1.5)}, "made up")
 
     def scores(name, **settings):
-        run = fit("gfmam", data, tmp_path / name, overrides=quick(backbone, epochs=20, **settings))
+        overrides = quick(backbone, epochs=20, **settings)
+        run = fit("gfmam", data, tmp_path / name, overrides=overrides, mapping=LabelMapping.parse("-3..3"))
         return score_run(run, cheerful)
 
     (at_odds, voice_alone), (overruled, _) = scores("default"), scores("without", lend_features=False)

@@ -128,6 +128,13 @@ def test_eval_gives_the_rows_that_training_held_out_and_the_bundle_names_none(sa
     ]
 
 
+def test_a_file_of_validation_rows_is_evaluated_unasked_and_one_of_training_rows_is_not(sample):
+    trained = trained_on(training_splits([sample]))
+    assert len(for_evaluation(sample.split("valid"), None, trained)) == 96
+    with pytest.raises(MsaError, match="no 'test' split"):
+        for_evaluation(sample.split("train"), None, trained)
+
+
 def test_a_study_validates_on_what_its_runs_did(sample, backbone, tmp_path):
     files = [sample.with_items(sample.items[200::4]), sample.with_items(sample.items[:100])]
     table = run_study("inference", files, tmp_path, seeds=1, overrides=quick(backbone))

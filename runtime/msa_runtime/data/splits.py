@@ -78,6 +78,9 @@ def divide(files: Sequence[Utterances], by_row_order: bool = False) -> Divided:
 
 def for_evaluation(data: Utterances, split: str | None, trained: TrainedOn) -> Utterances:
     """The utterances to evaluate a model on. `split` is None where the user has named none, and then means test."""
+    if split is None and {item.split for item in data} == {"valid"}:
+        log.info("%s holds a validation split alone, so that is evaluated", data.source)
+        return data
     name = split or "test"
     if name == "all" or any(item.split for item in data):
         return data.split(name)

@@ -42,12 +42,11 @@ def _sheets(path: Path) -> dict[str, list[list[str]]]:
                 unpacked = sum(member.file_size for member in archive.infolist())
             check_limit(unpacked, MAX_TEXT_BYTES, "bytes when unpacked", str(path))
         with path.open("rb") as file:
-            workbook = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+            workbook = CalamineWorkbook.from_filelike(file)
+        sheets = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names)
         return {
-            name: [
-                list(map(_as_shown, row)) for row in workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            ]
-            for name in workbook.sheet_names
+            sheet.name: [list(map(_as_shown, row)) for row in sheet.to_python(skip_empty_area=False)]
+            for sheet in sheets
         }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise MsaError(f"{path} is not a readable workbook ({error}). Save it again, with no password.") from error
