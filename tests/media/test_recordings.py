@@ -60,7 +60,7 @@ def test_a_long_recording_is_cut_at_its_pauses(short_video, bundle, tmp_path):
         succeeds(msa_run, "predict", tmp_path / "long.flac", "--bundle", bundle, "--format", "jsonl", *WORDS_ONLY)
     )
     np.testing.assert_allclose([record["start"] for record in found], np.arange(5) * len(spoken) / 16_000, atol=0.4)
-    assert all(record["text"].endswith("actors ever") for record in found)
+    assert all("actors ever" in record["text"] for record in found)
 
 
 @pytest.mark.parametrize("kind", ["silence", "hiss", "tones", "blip"])
@@ -74,7 +74,8 @@ def test_sound_without_speech_gives_no_words(kind, bundle, tmp_path):
     }
     write_recording(tmp_path / "a.wav", samples[kind], codec="pcm_s16le")
     result = succeeds(msa_run, "predict", tmp_path / "a.wav", "--bundle", bundle, "--format", "jsonl", *WORDS_ONLY)
-    assert (result.stdout, "No speech was found" in result.stderr) == ("", True)
+    assert "No speech was found" in result.stderr
+    assert [record["text"] for record in records(result)] in ([[]] if kind in ("silence", "blip") else [[], [""]])
 
 
 def test_a_video_with_no_sound_needs_subtitles(real_data, tmp_path):
@@ -104,17 +105,17 @@ def test_extract_names_a_bad_clip_keeps_the_others_and_resumes(short_video, tmp_
     assert (item.id, item.label, item.words[-1], list(item.features)) == ("v_1_1", 2, "ever", ["audio", "visual"])
 
     (tmp_path / "label.csv").write_text("video_id,clip_id,text\nv_1,1,\n")
-    monkeypatch.delattr(Extractor, "clip")
+    monkeypatch.setattr(Extractor, "clip", lambda *_: pytest.fail("the clip was extracted again"))
     np.testing.assert_array_equal(read(tmp_path).items[0].features["audio"], item.features["audio"])
 
 
 def test_from_a_clip_list_to_a_report(real_data, short_video, backbone, front_end, tmp_path):
     lines = [
-        f"{path},kids are talking,{index % 3 - 1}"
+        f"{path},kids are talking,{index % 3 - 1},{'valid' if index < 3 else 'train'}"
         for index, path in enumerate(sorted((real_data / "ravdess").glob("*.ogg"))[:8])
     ]
     (clips := tmp_path / "clips.csv").write_text(
-        "\n".join(["file,text,label", *lines, f"{short_video},,2", f"{short_video},good,2"])
+        "\n".join(["file,text,label,split", *lines, f"{short_video},,2,train", f"{short_video},good,2,train"])
     )
     succeeds(
         msa_train, "fit", "--model", "gfmam", "--data", clips, "--out", tmp_path / "run", *as_options(quick(backbone))

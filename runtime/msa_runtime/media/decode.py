@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import av
 import numpy as np
@@ -14,22 +15,130 @@ from msa_runtime.errors import MsaError
 
 RATE = 16_000
 _LONGEST_SIDE = 480  # of the pictures that faces are found in
-_GAP = 0.2  # seconds; sound that starts later than this after its last packet is preceded by silence
-_LONGEST_GAP = 3600
-_SHORTFALL = 1.0  # seconds by which a track may fall short of its stated length
+# All in seconds.
+_JITTER = 0.1  # by which a packet may be late without any sound being missing before it
+_ROUNDING = 0.005  # of times in a container
+_LONGEST_GAP = 3600  # a greater jump is a change of clock
+_SHORTFALL = 1.0  # by which a recording may fall short of its stated length
+_NEXT_FRAME = 0.07  # a frame that comes this soon stands for a moment; trained bundles expect that of steady video
+
+_UNKNOWN_SIZE = 0x7F000000  # programs that write to a pipe state this many bytes or more, or none
 # Tags are often not UTF-8. PyAV bears that by itself from version 19, which no longer has the argument.
 _LENIENT_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 Picture = NDArray[np.uint8]
 
 
+@dataclass
+class Track:
+    """One audio track. Surround sound is a finished mix, so it counts as one channel."""
+
+    path: Path
+    number: int  # from 1
+    channel_count: int
+    damaged_packets: int = 0  # known once it has been decoded
+
+    def blocks(self) -> Iterator[Floats]:
+        """(channels, samples) at 16 kHz. Silence stands for sound that is late or damaged."""
+        with _opened(self.path) as container:
+            resampler, origin, end = _Resampler(self.channel_count), _origin(container), 0.0
+            damage_made_good = -1
+            for frame in self._frames(container):
+                # A delay is certain at the start and after damage. Elsewhere it may be an unsteady clock.
+                allowed = _JITTER if damage_made_good == self.damaged_packets else _ROUNDING
+                damage_made_good = self.damaged_packets
+                delay = 0 if frame.time is None else frame.time - origin - end
+                if allowed < delay < _LONGEST_GAP:
+                    yield from resampler.rest()
+                    yield from _silence(self.channel_count, delay)
+                    end += delay
+                yield from resampler.convert(frame)
+                end += frame.samples / frame.sample_rate
+            yield from resampler.rest()
+
+    def _frames(self, container: Any) -> Iterator[Any]:
+        stream = container.streams.audio[self.number - 1]
+        self.damaged_packets, good_packets, sound_seconds, last_time = 0, 0, 0.0, 0.0
+        for packet in container.demux():
+            if packet.pts is not None:
+                last_time = max(last_time, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.stream.index != stream.index:
+                continue
+            frames = _decoded(packet)
+            if frames is None:
+                self.damaged_packets += 1
+            elif frames:
+                good_packets += 1
+                sound_seconds += sum(frame.samples / frame.sample_rate for frame in frames)
+                yield from frames
+        _check_whole(self.path, container, sound_seconds, last_time)
+        if self.damaged_packets > good_packets:
+            raise MsaError(
+                f"{self.path} is cut off or damaged: {self.damaged_packets} of its "
+                f"{self.damaged_packets + good_packets} packets of sound cannot be decoded. Copy it again."
+            )
+
+
+@dataclass(frozen=True)
+class Contents:
+    tracks: list[Track]
+    has_pictures: bool  # moving ones; a cover is none
+    seconds: float  # 0 where it is not stated, and in some formats only a guess
+
+
+def contents(path: Path) -> Contents:
+    with _opened(path) as container:
+        # A phone's spatial sound is a second track, in a codec that only the phone has.
+        tracks = [
+            Track(path, number, _channel_count(stream.codec_context.layout))
+            for number, stream in enumerate(container.streams.audio, 1)
+            if stream.codec_context is not None
+        ]
+        if container.streams.audio and not tracks:
+            raise MsaError(f"The sound of {path} is in a codec that FFmpeg cannot decode. Save it as WAV or AAC.")
+        return Contents(tracks, _video(container) is not None, float((container.duration or 0) / av.time_base))
+
+
+def duration(path: Path) -> float:
+    return contents(path).seconds
+
+
+def sound(path: Path) -> Iterator[Floats]:
+    """Blocks of mono samples at 16 kHz, from the first audio track."""
+    return (mono(block) for block in contents(path).tracks[0].blocks())
+
+
+def mono(block: Floats) -> Floats:
+    """At the level that FFmpeg gives a mix."""
+    mixed: Floats = block.sum(0) / np.float32(np.sqrt(len(block)))
+    return mixed
+
+
+def pictures(path: Path, times: Iterable[float]) -> Iterator[Picture]:
+    """The upright RGB picture that is on screen at each of these rising times, until the video ends."""
+    with _opened(path) as container:
+        stream, wanted = _video(container), iter(times)
+        time, matrix = next(wanted, None), None
+        for frame, until in _frames_on_screen(container, stream):
+            picture = None
+            while time is not None and time <= until:
+                if picture is None:
+                    matrix = matrix or _display_matrix(frame)
+                    picture = _upright(_shrunk(frame, stream.sample_aspect_ratio or 1), matrix)
+                yield picture
+                time = next(wanted, None)
+            if time is None:
+                return
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[Any]:
-    # A playlist in disguise must not make FFmpeg fetch addresses or read other files.
+    # A playlist in disguise must not make FFmpeg fetch addresses or read other files. Given as `options`, this
+    # would go to each stream too, and PyAV 14 then crashes on FLV.
     options = {"protocol_whitelist": "none"}
     with path.open("rb") as file:
         try:
-            with av.open(file, options=options, **_LENIENT_METADATA) as container:
+            with av.open(file, container_options=options, **_LENIENT_METADATA) as container:
                 yield container
         except (av.FFmpegError, OSError) as error:
             raise MsaError(
@@ -37,69 +146,122 @@ def _opened(path: Path) -> Iterator[Any]:
             ) from error
 
 
-def tracks(path: Path) -> tuple[bool, bool]:
-    """Whether it has sound, and whether it has moving pictures."""
-    with _opened(path) as container:
-        return bool(container.streams.audio), _video(container) is not None
-
-
-def sound(path: Path) -> Iterator[Floats]:
-    """Blocks of mono samples at 16 kHz."""
-    with _opened(path) as container:
-        stream, origin = container.streams.best("audio"), _origin(container)
-        resampler, form, count = None, None, 0
-        for frame in container.decode(stream):
-            if form != (form := (frame.format.name, frame.layout.name, frame.sample_rate)):
-                resampler = av.AudioResampler("flt", "mono", RATE)
-            gap = 0 if frame.time is None else frame.time - origin - count / RATE
-            blocks = [np.zeros(RATE // 10, np.float32)] * round(10 * gap) if _GAP < gap < _LONGEST_GAP else []
-            assert resampler
-            for block in (*blocks, *(part.to_ndarray()[0] for part in resampler.resample(frame))):
-                count += len(block)
-                yield np.nan_to_num(block, posinf=0, neginf=0)
-        yield from (part.to_ndarray()[0] for part in (resampler.resample(None) if resampler else ()))
-        # Formats with no index only guess their length from the bit rate, so theirs proves nothing.
-        stated = float(stream.duration * stream.time_base) if stream.duration and "mp4" in container.format.name else 0
-        if count / RATE < stated - _SHORTFALL:
-            raise MsaError(
-                f"{path} is cut off: its sound ends at {count / RATE:.1f} s of {stated:.1f} s. Copy it again."
-            )
-
-
-def duration(path: Path) -> float:
-    with _opened(path) as container:
-        return float((container.duration or 0) / av.time_base)
-
-
-def pictures(path: Path, times: Iterable[float]) -> Iterator[Picture]:
-    """The upright RGB picture at each of these rising times, until the video ends."""
-    with _opened(path) as container:
-        stream, origin, wanted = _video(container), _origin(container), iter(times)
-        stream.codec_context.thread_type = "AUTO"
-        time = next(wanted, None)
-        for frame in container.decode(stream):
-            picture = None
-            while time is not None and (frame.time or 0) - origin >= time:
-                picture = _upright(frame, stream.sample_aspect_ratio or 1) if picture is None else picture
-                yield picture
-                time = next(wanted, None)
-            if time is None:
-                return
-
-
-def _upright(frame: Any, pixel_aspect: float) -> Picture:
-    width, height = frame.width * pixel_aspect, frame.height
-    shrink = min(1, _LONGEST_SIDE / max(width, height))
-    picture = frame.to_ndarray(format="rgb24", width=round(width * shrink), height=round(height * shrink))
-    return np.ascontiguousarray(np.rot90(picture, round(frame.rotation / 90)))  # phones store a turn, not turned pixels
-
-
-def _video(container: Any) -> Any:
-    moving = (
-        stream for stream in container.streams.video if not stream.disposition & av.stream.Disposition.attached_pic
-    )
-    return next(moving, None)
+def _decoded(packet: Any) -> list[Any] | None:
+    """None if it is damaged."""
+    try:
+        return list(packet.decode())
+    except av.FFmpegError:
+        return None
 
 
 def _origin(container: Any) -> float:
     return float((container.start_time or 0) / av.time_base)
+
+
+def _channel_count(layout: Any) -> int:
+    is_surround = any(channel.name == "LFE" for channel in layout.channels)
+    return 1 if is_surround else max(1, len(layout.channels))
+
+
+def _silence(channel_count: int, seconds: float) -> Iterator[Floats]:
+    count = round(seconds * RATE)
+    return (np.zeros((channel_count, min(RATE, count - done)), np.float32) for done in range(0, count, RATE))
+
+
+class _Resampler:
+    """To 16 kHz and a fixed number of channels, although a joined file may change its rate or layout midway."""
+
+    def __init__(self, channel_count: int) -> None:
+        self._channel_count = channel_count
+        self._form: tuple[str, str, int] | None = None
+        self._resampler: Any = None
+
+    def convert(self, frame: Any) -> Iterator[Floats]:
+        form = (frame.format.name, frame.layout.name, frame.sample_rate)
+        if form != self._form:
+            yield from self.rest()
+            layout = frame.layout if len(frame.layout.channels) == self._channel_count else "mono"
+            self._form, self._resampler = form, av.AudioResampler("flt", layout, RATE)
+        yield from map(self._block, self._resampler.resample(frame))
+
+    def rest(self) -> Iterator[Floats]:
+        if self._form:
+            self._form = None
+            yield from map(self._block, self._resampler.resample(None))
+
+    def _block(self, frame: Any) -> Floats:
+        samples = np.nan_to_num(frame.to_ndarray(), posinf=0, neginf=0).reshape(frame.samples, -1).T
+        return np.broadcast_to(samples, (self._channel_count, frame.samples))
+
+
+def _check_whole(path: Path, container: Any, sound_seconds: float, last_time: float) -> None:
+    """Formats that are not named here only guess their length from the file's size, so theirs proves nothing."""
+    formats = set(container.format.name.split(","))
+    if formats & {"wav", "aiff", "avi"}:
+        found, stated, allowed = sound_seconds, sound_seconds / _share_of_stated_size(path), _JITTER
+    elif formats & {"mp4", "matroska", "flac", "flv", "asf", "caf"}:
+        found, stated, allowed = last_time, (container.duration or 0) / av.time_base, _SHORTFALL
+    else:
+        return
+    if found < stated - allowed:
+        raise MsaError(f"{path} is cut off: it ends at {found:.1f} s of {stated:.1f} s. Copy it again.")
+
+
+def _share_of_stated_size(path: Path) -> float:
+    """FFmpeg puts aside a header that promises more than the file holds, so the header is read here."""
+    with path.open("rb") as file:
+        kind, size = file.read(4), file.read(4)
+    byte_orders: dict[bytes, Literal["little", "big"]] = {b"RIFF": "little", b"FORM": "big"}
+    stated = int.from_bytes(size, byte_orders[kind]) if kind in byte_orders else 0
+    return path.stat().st_size / (stated + 8) if 0 < stated < _UNKNOWN_SIZE else 1
+
+
+def _video(container: Any) -> Any:
+    moving = (
+        stream
+        for stream in container.streams.video
+        if stream.codec_context is not None and not stream.disposition & av.stream.Disposition.attached_pic
+    )
+    return next(moving, None)
+
+
+def _frames_on_screen(container: Any, stream: Any) -> Iterator[tuple[Any, float]]:
+    """Each frame, with the last moment that it stands for."""
+    stream.codec_context.thread_type = "AUTO"
+    origin, shown, shown_from, end = _origin(container), None, 0.0, 0.0
+    for packet in container.demux(stream):
+        if packet.pts is not None:
+            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base) - origin)
+        for frame in _decoded(packet) or ():
+            time = (frame.time or 0) - origin
+            if shown is not None:
+                yield shown, max(shown_from, time - _NEXT_FRAME)
+            shown, shown_from = frame, time
+    if shown is not None:
+        yield shown, max(shown_from, end - _NEXT_FRAME)
+
+
+def _shrunk(frame: Any, pixel_aspect: float) -> Picture:
+    width, height = frame.width * pixel_aspect, frame.height
+    shrink = min(1, _LONGEST_SIDE / max(width, height))
+    picture: Picture = frame.to_ndarray(format="rgb24", width=round(width * shrink), height=round(height * shrink))
+    return picture
+
+
+def _display_matrix(frame: Any) -> list[list[int]]:
+    """Phones store how to turn or mirror the picture: a pixel at (x, y) is shown at (x, y) times this matrix."""
+    stored = frame.side_data.get("DISPLAYMATRIX")
+    matrix = np.eye(3, dtype=np.int32) if stored is None else np.frombuffer(bytes(stored), np.int32).reshape(3, 3)
+    return [row[:2] for row in matrix.tolist()[:2]]
+
+
+def _upright(picture: Picture, matrix: list[list[int]]) -> Picture:
+    (x_to_x, x_to_y), (y_to_x, y_to_y) = matrix
+    across, down = x_to_x, y_to_y
+    if abs(x_to_y) > abs(x_to_x):
+        picture, across, down = picture.swapaxes(0, 1), y_to_x, x_to_y
+    if across < 0:
+        picture = picture[:, ::-1]
+    if down < 0:
+        picture = picture[::-1]
+    return np.ascontiguousarray(picture)

@@ -10,11 +10,17 @@ Result = TypeVar("Result")
 
 
 def map_in_order(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:
-    """Results in order. Unlike Executor.map, it holds only a few items at once."""
+    """Results in order. Unlike Executor.map, it holds only a few items at once; with one job, only the present one."""
+    if jobs <= 1:
+        yield from map(work, items)
+        return
     pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(jobs) as pool:
+    pool = ThreadPoolExecutor(jobs)
+    try:
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) > 2 * jobs:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
+    finally:
+        pool.shutdown(cancel_futures=True)  # after an error or Ctrl-C, what has not begun is not waited for

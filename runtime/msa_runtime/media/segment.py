@@ -1,6 +1,7 @@
 """Where to cut: sound into windows, and words into runs between pauses."""
 
 import math
+from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
@@ -14,6 +15,8 @@ from msa_runtime.media.decode import RATE
 PAUSE = 0.9  # seconds of quiet that end an utterance, however slowly someone speaks
 _STEP = 320  # samples; the places where sound may be cut are this far apart
 _QUIET_STEPS = 10  # a cut is in the middle of this much quiet
+
+Excerpt = tuple[Floats, float]  # samples, and the time of the first
 
 
 def windows(blocks: Iterable[Floats], shortest: float = 5, longest: float = 12) -> Iterator[Floats]:
@@ -40,6 +43,40 @@ def _quietest_place(samples: Floats) -> int:
     energy = np.square(samples).reshape(-1, _STEP).sum(1)
     quiet_from = int(np.convolve(energy, np.ones(_QUIET_STEPS), "valid").argmin())
     return (quiet_from + _QUIET_STEPS // 2) * _STEP
+
+
+def timed(pieces: Iterable[Floats], start: float = 0) -> Iterator[Excerpt]:
+    """Pieces of sound that follow each other, each with its time."""
+    count = 0
+    for samples in pieces:
+        yield samples, start + count / RATE
+        count += len(samples)
+
+
+class Tape:
+    """Reads parts of a stream of sound. They may overlap or outlast it, but none may start before the one before."""
+
+    def __init__(self, blocks: Iterable[Floats]) -> None:
+        self._blocks = iter(blocks)
+        self._held: deque[Floats] = deque()
+        self._first, self._last = 0, 0  # of the samples that are held
+
+    def samples(self, start: float, end: float) -> Floats:
+        first, last = round(start * RATE), round(end * RATE)
+        while True:
+            while self._held and self._first + len(self._held[0]) <= first:
+                self._first += len(self._held.popleft())
+            if self._last >= last or (block := next(self._blocks, None)) is None:
+                break
+            self._held.append(block)
+            self._last += len(block)
+        return np.concatenate([np.empty(0, np.float32), *self._held])[first - self._first : last - self._first]
+
+    def seconds(self, start: float = 0, end: float = math.inf) -> Iterator[Floats]:
+        """A part of any length, a second at a time."""
+        while start < end and len(samples := self.samples(start, min(start + 1, end))):
+            yield samples
+            start += 1
 
 
 def cut_at_pauses(

@@ -1,171 +1,199 @@
-"""One recording to utterances: a clip is one, and a long recording is cut at its pauses or its subtitles."""
+"""One file to utterances: a clip is one, and a recording is cut into sentences and turns."""
 
 import logging
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from msa_runtime.data.utterances import Floats, Utterance, Utterances
 from msa_runtime.errors import MsaError
 from msa_runtime.media import decode
-from msa_runtime.media.decode import RATE
+from msa_runtime.media.decode import RATE, Contents
+from msa_runtime.media.extraction import subtitled
+from msa_runtime.media.extraction.beside import Neighbours, Recording
+from msa_runtime.media.extraction.hearing import Fit, Hearing, in_windows, loading_a_network
 from msa_runtime.media.extraction.openface import openface_rows
-from msa_runtime.media.parallel import map_in_order
+from msa_runtime.media.extraction.progress import seconds_shown
+from msa_runtime.media.recognise import WINDOW_SECONDS
 from msa_runtime.media.request import FeatureRequest
-from msa_runtime.media.segment import cut_at_pauses, windows
+from msa_runtime.media.segment import Tape
+from msa_runtime.media.sentences.cutting import Word, as_utterance, evenly, span_of
 from msa_runtime.media.sessions import Sessions
-from msa_runtime.media.subtitles import Cue, read_cues, subtitles_beside
+from msa_runtime.media.speakers.attribution import Speakers
+from msa_runtime.media.speakers.channels import Sources
+from msa_runtime.media.speakers.rttm import read_turns
+from msa_runtime.media.subtitles.speech import read_cues
 
 log = logging.getLogger(__name__)
 
 MAX_CLIP_SECONDS = 300
-_MOST_WORDS = 40
-_SHORT_SECONDS = 20
-
-# Samples, the time of the first, and the words if they are known.
-_Passage = tuple[Floats, float, Sequence[str] | None]
 
 
 @dataclass(frozen=True)
-class Spoken:
-    words: list[str]
-    times: Floats  # (words, 2) seconds
-    voice: Floats  # (words, width), with no columns if the voice is not wanted
+class Extracted:
+    """It depends only on what the files hold, so the utterances have no ids yet, and the remarks name no recording."""
+
+    utterances: list[Utterance]
+    remarks: list[str]
+
+
+def threads_for(path: Path, cores: int) -> int:
+    """A short recording has too few windows to give each core its own, so the cores share each window."""
+    return cores if is_shorter(path, cores * WINDOW_SECONDS[1]) else 1
+
+
+def is_shorter(path: Path, seconds: float) -> bool:
+    try:
+        stated = decode.duration(path)
+        # A browser's recordings state no length, and have about a byte for each of our samples.
+        return (stated or path.stat().st_size / RATE) < seconds
+    except (MsaError, OSError):  # which reading it will report
+        return True
 
 
 class Extractor:
-    """Works on `jobs` cores, of which `threads` at a time share one window of sound."""
+    """Works on `jobs` cores, of which `threads` at a time share one window of sound. Threads may share it."""
 
     def __init__(self, request: FeatureRequest, jobs: int, threads: int = 1, openface: bool = False) -> None:
         self.sessions, self.jobs = Sessions(request, threads, openface), jobs
-        self.feature_sets = self.sessions.feature_sets
+        self.workers = max(1, jobs // threads)
 
-    @classmethod
-    def for_recording(cls, path: Path, request: FeatureRequest, cores: int) -> "Extractor":
-        """A short recording has too few windows to give each core its own, so the cores share each window."""
-        is_short = 0 < decode.duration(path) < _SHORT_SECONDS
-        return cls(request, cores, threads=cores if is_short else 1)
+    def files_of(self, path: Path, neighbours: Neighbours) -> Recording:
+        return Recording(path, neighbours.subtitles_of(path), neighbours.rttm_of(path), self.openface_of(path))
 
-    def clip(self, item: Utterance, path: Path, openface: Path | None) -> Utterance:
-        """The whole clip as one utterance."""
-        words = item.words or (
-            [word for cue in read_cues(found) for word in cue.words] if (found := subtitles_beside(path)) else None
-        )
-        blocks, count = [np.empty(0, np.float32)], 0
-        for block in self._sound(path, has_words=words is not None):
-            blocks.append(block)
-            if (count := count + len(block)) > MAX_CLIP_SECONDS * RATE:
-                raise MsaError(
-                    f"{path} is over {MAX_CLIP_SECONDS} s long, too long for a clip. Give it to 'predict' by itself."
-                )
-        spoken = self._hear(np.concatenate(blocks), 0.0, words)
-        if not spoken.words:
-            raise MsaError(f"No speech was found in {path}. Give its words under 'text', or remove it.")
-        return replace(item, words=spoken.words, times=spoken.times, features=self._features(spoken, path, openface))
+    def openface_of(self, path: Path, named: Path | None = None) -> Path | None:
+        is_needed = self.sessions.openface and "visual" in self.sessions.feature_sets
+        return (named or path.with_suffix(".csv")) if is_needed else None
 
-    def recording(self, path: Path) -> Utterances:
-        cues = None
-        if subtitles := subtitles_beside(path):
-            log.info("Taking the words from %s", subtitles)
-            cues = read_cues(subtitles)
-        blocks = self._sound(path, has_words=cues is not None)
-        heard = list(self._listen(_windows(blocks) if cues is None else _passages(blocks, cues), path))
-        words = [word for part in heard for word in part.words]
-        if not words:
-            log.warning("No speech was found in %s", path)
-            return Utterances([], str(path), layout="recording")
-        spoken = Spoken(
-            words, np.concatenate([part.times for part in heard]), np.concatenate([part.voice for part in heard])
-        )
-        features = self._features(spoken, path, None)
-        if "visual" in features and np.isnan(features["visual"]).all():
-            log.warning("No face was found in %s", path)
-        if cues is None:
-            parts = cut_at_pauses(spoken.times, most_words=_MOST_WORDS)
+    def conversation(self, recording: Recording, is_alone: bool = True) -> Extracted:
+        """One that is alone has all the cores, and shows its progress."""
+        contents = decode.contents(recording.path)
+        hearing = Hearing(self.sessions, self.workers if is_alone else 1)
+        sources = Sources(contents.tracks) if contents.tracks else None
+        turns = read_turns(recording.rttm, recording.path, contents.seconds) if recording.rttm else None
+        speakers = Speakers(sources, turns)
+
+        def shown(blocks: Iterable[Floats]) -> Iterable[Floats]:
+            return seconds_shown(blocks, contents.seconds) if is_alone else blocks
+
+        remarks: list[str] = []
+        if recording.subtitles:
+            tapes = (lambda: Tape(shown(sources.mixed()))) if sources else None
+            utterances, remarks = subtitled.read_along(recording, tapes, contents.seconds, hearing, speakers)
+        elif sources:
+            utterances = []
+            for place, source in enumerate(sources.each):
+                utterances += hearing.utterances(in_windows(shown(source.blocks())), speakers.on_source(place))
         else:
-            edges = np.cumsum([0, *(len(cue.words) for cue in cues)]).tolist()
-            parts = list(map(slice, edges, edges[1:]))
-        items = [
-            Utterance(
-                f"{path.stem}_{number}",
-                words[part],
-                {name: rows[part] for name, rows in features.items()},
-                times=spoken.times[part],
-            )
-            for number, part in enumerate(parts, 1)
-        ]
+            raise _no_sound(recording.path)
+        utterances.sort(key=span_of)
+        faces = self._add_faces(utterances, recording, contents, self.jobs if is_alone else 1)
+        if not any(item.words for item in utterances):
+            remarks.append("No speech was found that could be made out" if utterances else "No speech was found")
+        elif faces is not None and np.isnan(faces).all():
+            remarks.append("No face was found")
+        return Extracted(utterances, remarks + _damage(contents))
+
+    def clip(self, recording: Recording, texts: Sequence[str]) -> Extracted:
+        """The whole clip as one utterance. `texts` are its words, if the list gives them."""
+        contents, origin = decode.contents(recording.path), "its text"
+        written = evenly(texts, 0, contents.seconds)
+        if not texts and recording.subtitles:
+            origin = recording.subtitles.name
+            written = [word for cue in read_cues(recording.subtitles) for word in evenly(cue.words, cue.start, cue.end)]
+        if not contents.tracks and not written:
+            raise _no_sound(recording.path)
+        words, remarks = (
+            self._hear_clip(recording.path, contents, written, origin) if contents.tracks else (written, [])
+        )
+        utterance = as_utterance(words)
+        self._add_faces([utterance], recording, contents, jobs=1)
+        return Extracted([utterance], remarks + _damage(contents))
+
+    def named(self, extracted: Extracted, path: Path, name: str) -> Utterances:
+        """A recording's utterances, numbered after `name`. Its remarks are logged."""
+        for remark in extracted.remarks:
+            log.warning("%s: %s", path, remark)
+        items = [replace(item, id=f"{name}_{number}") for number, item in enumerate(extracted.utterances, 1)]
         return self.described(Utterances(items, str(path), layout="recording"))
 
     def described(self, utterances: Utterances) -> Utterances:
         """With the widths and feature sets of the modalities that were found at all."""
+        feature_sets = self.sessions.feature_sets
         widths = {
             name: rows.shape[1]
             for item in utterances
             for name, rows in item.features.items()
             if not np.isnan(rows).all()
         }
-        utterances = utterances.without(set(self.feature_sets) - set(widths))
-        return replace(utterances, widths=widths, feature_sets={name: self.feature_sets[name] for name in widths})
+        utterances = utterances.without(set(feature_sets) - set(widths))
+        return replace(utterances, widths=widths, feature_sets={name: feature_sets[name] for name in widths})
 
-    def _sound(self, path: Path, has_words: bool) -> Iterable[Floats]:
-        if decode.tracks(path)[0]:
-            return decode.sound(path)
-        if not has_words:
-            raise MsaError(
-                f"{path} has no audio track, so no words. Put subtitles beside it, as {path.with_suffix('.srt').name}."
-            )
-        return (np.zeros(RATE // 10, np.float32) for _ in range(round(10 * decode.duration(path))))
+    def _hear_clip(
+        self, path: Path, contents: Contents, written: list[Word], origin: str
+    ) -> tuple[list[Word], list[str]]:
+        hearing = Hearing(self.sessions)
+        samples = np.concatenate([np.empty(0, np.float32), *_within_limit(Sources(contents.tracks).mixed(), path)])
+        if written:
+            words, fit = hearing.align(samples, 0, [word.text for word in written])
+            if fit is Fit.OTHER_WORDS:
+                raise MsaError(
+                    f"{origin} does not match what is said in {path}. Correct it, or leave it out to have the speech "
+                    "recognised."
+                )
+            # Transcripts in training sets are often loose, and their labels are for the words as written.
+            return words, [] if fit is Fit.GOOD else ["The text is used as given, but may not match the sound"]
+        heard = hearing.recognise(samples, 0)
+        if not heard:
+            raise MsaError(f"No speech was found in {path}. Give its words under 'text', or remove it.")
+        words = [word for word in heard if word.text]
+        if not words:
+            return [Word("", heard[0].start, heard[-1].end)], ["The sound cannot be made out"]
+        return words, [] if len(words) == len(heard) else ["Part of the sound cannot be made out"]
 
-    def _hear(self, samples: Floats, start: float, known: Sequence[str] | None) -> Spoken:
-        heard = self.sessions.recogniser.listen(samples, known)
-        words, times = heard.words, heard.times
-        voice = self.sessions.voice_encoder.rows(samples, times) if "audio" in self.feature_sets else times[:, :0]
-        return Spoken(words, times + np.float32(start), voice)
-
-    def _listen(self, passages: Iterable[_Passage], path: Path) -> Iterator[Spoken]:
-        def hear(passage: _Passage) -> tuple[Spoken, float]:
-            samples, start, _ = passage
-            return self._hear(*passage), start + len(samples) / RATE
-
-        shown: dict[str, Any] = {"total": round(decode.duration(path)), "unit": "s", "leave": False, "disable": None}
-        with tqdm(desc="Listening", **shown) as progress:
-            for spoken, end in map_in_order(hear, passages, self.jobs // self.sessions.threads):
-                progress.update(max(0, round(end) - progress.n))
-                yield spoken
-
-    def _features(self, spoken: Spoken, path: Path, openface: Path | None) -> dict[str, Floats]:
-        features = {"audio": spoken.voice} if "audio" in self.feature_sets else {}
-        if "visual" in self.feature_sets:
-            if self.sessions.openface:
-                features["visual"] = openface_rows(openface or path.with_suffix(".csv"), spoken.times)
-            elif decode.tracks(path)[1]:
-                features["visual"] = self.sessions.face_encoder.rows(path, spoken.times, self.jobs)
-        return features
+    def _add_faces(
+        self, utterances: list[Utterance], recording: Recording, contents: Contents, jobs: int
+    ) -> Floats | None:
+        """The video is decoded once for all of them. Returns all the rows, if there was anything to look at."""
+        spoken = [item for item in utterances if item.words]
+        if not spoken or "visual" not in self.sessions.feature_sets:
+            return None
+        times = np.concatenate([np.asarray(item.times) for item in spoken])
+        if recording.openface:
+            faces = openface_rows(recording.openface, times)
+        elif contents.has_pictures:
+            with loading_a_network():
+                encoder = self.sessions.face_encoder
+            faces = encoder.rows(recording.path, times, jobs)
+        else:
+            return None
+        edges = np.cumsum([len(item.words) for item in spoken])[:-1]
+        for item, rows in zip(spoken, np.split(faces, edges), strict=True):
+            item.features["visual"] = rows
+        return faces
 
 
-def _windows(blocks: Iterable[Floats]) -> Iterator[_Passage]:
+def _within_limit(blocks: Iterable[Floats], path: Path) -> Iterator[Floats]:
     count = 0
-    for window in windows(blocks):
-        yield window, count / RATE, None
-        count += len(window)
+    for block in blocks:
+        count += len(block)
+        if count > MAX_CLIP_SECONDS * RATE:
+            raise MsaError(
+                f"{path} is over {MAX_CLIP_SECONDS} s long, too long for a clip. Give it to 'predict' by itself."
+            )
+        yield block
 
 
-def _passages(blocks: Iterable[Floats], cues: Sequence[Cue]) -> Iterator[_Passage]:
-    """Each cue's samples. Cues are in order, and may overlap or outlast the sound."""
-    held: deque[Floats] = deque()
-    source, first, last = iter(blocks), 0, 0  # `held` has the samples from `first` to `last`
-    for cue in cues:
-        start, stop = round(cue.start * RATE), round(min(cue.end, cue.start + MAX_CLIP_SECONDS) * RATE)
-        while True:
-            while held and first + len(held[0]) <= start:
-                first += len(held.popleft())
-            if last >= stop or (block := next(source, None)) is None:
-                break
-            held.append(block)
-            last += len(block)
-        yield np.concatenate([np.empty(0, np.float32), *held])[start - first : stop - first], cue.start, cue.words
+def _damage(contents: Contents) -> list[str]:
+    count = sum(track.damaged_packets for track in contents.tracks)
+    if not count:
+        return []
+    return [f"Skipped {count} damaged {'packet' if count == 1 else 'packets'} of sound"]
+
+
+def _no_sound(path: Path) -> MsaError:
+    return MsaError(
+        f"{path} has no audio track, so no words. Put subtitles beside it, as {path.with_suffix('.srt').name}."
+    )

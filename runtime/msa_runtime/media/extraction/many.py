@@ -1,0 +1,90 @@
+"""Many recordings or clips, spread over the cores. One that cannot be read spoils no other."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import TypeVar
+
+from msa_runtime.data.utterances import Utterance, Utterances
+from msa_runtime.errors import MsaError, some_of
+from msa_runtime.media.extraction.beside import Neighbours, Recording
+from msa_runtime.media.extraction.cache import Cache
+from msa_runtime.media.extraction.extractor import Extracted, Extractor, is_shorter
+from msa_runtime.media.extraction.folders import unique_names, unreadable
+from msa_runtime.media.extraction.progress import file_counter
+from msa_runtime.media.front_end import UnpreparedError
+from msa_runtime.media.parallel import map_in_order
+
+log = logging.getLogger(__name__)
+
+_LONG_SECONDS = 120  # a longer recording has enough windows for all the cores, and has them to itself
+
+Input = TypeVar("Input", Path, Utterance)
+
+
+def extract_recordings(paths: Sequence[Path], extractor: Extractor) -> Iterator[Utterances | str]:
+    """For each in turn, its utterances or what is wrong with it. Where there are several, the results are kept."""
+    neighbours, cache = Neighbours(), Cache(extractor.sessions)
+
+    def extract(path: Path, is_alone: bool) -> Extracted:
+        recording = extractor.files_of(path, neighbours)
+        work = partial(extractor.conversation, recording, is_alone)
+        if len(paths) > 1:
+            return cache.kept_or_made(recording, None, work)
+        for file in filter(None, (recording.subtitles, recording.rttm)):
+            log.info("Taking the %s from %s", "speakers" if file is recording.rttm else "words", file)
+        return work()
+
+    def results() -> Iterator[Extracted | str]:
+        for is_alone, run in groupby(paths, lambda path: len(paths) == 1 or not is_shorter(path, _LONG_SECONDS)):
+            attempt = partial(_attempt, partial(extract, is_alone=is_alone))
+            yield from map_in_order(attempt, run, 1 if is_alone else extractor.workers)
+
+    with file_counter(len(paths)) as counter:
+        for path, name, result in zip(paths, unique_names(paths), results(), strict=True):
+            counter.update()
+            yield result if isinstance(result, str) else extractor.named(result, path, name)
+
+
+def extract_clips(clips: Utterances, extractor: Extractor) -> tuple[Utterances, list[str]]:
+    """The clips that could be read, and a message for each that could not. The results are kept."""
+    neighbours, cache = Neighbours(), Cache(extractor.sessions)
+
+    def extract(item: Utterance) -> Extracted:
+        if "file" not in item.files:
+            raise MsaError("it names no recording under 'file'.")
+        path = item.files["file"]
+        subtitles = None if item.words else neighbours.subtitles_of(path)
+        recording = Recording(path, subtitles, openface=extractor.openface_of(path, item.files.get("openface")))
+        return cache.kept_or_made(recording, list(item.words), partial(extractor.clip, recording, item.words))
+
+    kept, problems, ids_by_remark = [], [], defaultdict(list)
+    results = map_in_order(partial(_attempt, extract), clips, extractor.workers)
+    with file_counter(len(clips)) as counter:
+        for item, result in zip(clips, results, strict=True):
+            counter.update()
+            if isinstance(result, str):
+                problems.append(f"{item.id}: {result}")
+                continue
+            (heard,) = result.utterances
+            kept.append(replace(item, words=heard.words, times=heard.times, features=heard.features))
+            for remark in result.remarks:
+                ids_by_remark[remark].append(item.id)
+    for remark, ids in ids_by_remark.items():
+        log.warning("%s: %s in %s", clips.source, remark, some_of(ids))
+    return extractor.described(clips.with_items(kept)), problems
+
+
+def _attempt(extract: Callable[[Input], Extracted], source: Input) -> Extracted | str:
+    try:
+        return extract(source)
+    except UnpreparedError:
+        raise
+    except MsaError as error:
+        return str(error)
+    except OSError as error:
+        return unreadable(error, source if isinstance(source, Path) else source.files["file"])

@@ -1,0 +1,1 @@
+"""Where one sentence or turn ends and the next begins."""
