@@ -83,7 +83,7 @@ def _read(file: Path, request: FeatureRequest, columns: Columns) -> Utterances:
     try:
         return read(file, request, columns=columns)
     except UnpreparedError:
-        prepare_front_end()
+        prepare_front_end(request)
         return read(file, request, columns=columns)
 
 

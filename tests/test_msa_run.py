@@ -187,3 +187,21 @@ def test_an_earlier_result_among_the_inputs_is_replaced(name, tmp_path):
     (tmp_path / "label.csv").write_text("video_id,clip_id,text\nv,1,good\n")
     for _ in range(2):
         succeeds(msa_run, "predict", tmp_path, "-o", tmp_path / name, "--report", tmp_path / "page.html", *WORDS_ONLY)
+
+
+def test_a_bad_input_is_named_and_spoils_no_other(tmp_path):
+    (tmp_path / "good.txt").write_text("good\n")
+    (tmp_path / "long.txt").write_text("good " * 200)
+    paths = [tmp_path / name for name in ("absent.csv", "good.txt", "long.txt")]
+    result = invoke(msa_run, "predict", *paths, "--format", "jsonl", *WORDS_ONLY)
+    assert (result.exit_code, [record["file"] for record in records(result)]) == (1, [str(paths[1])])
+    assert all(part in result.stderr for part in ("2 files were left out", "absent.csv does not exist", "202 tokens"))
+
+
+def test_predict_file_gives_the_commands_records(predictor, tmp_path):
+    (path := tmp_path / "a.csv").write_text("Said,Shop\nso good,North\n😡,South\n", encoding="utf-8")
+    options = ["--column", "text=Said", "--keep", "Shop", "--explain", "--format", "jsonl", "--device", "cpu"]
+    found = predictor.predict_file(
+        path, without=["audio", "visual"], explain=True, columns={"text": "Said"}, keep="Shop"
+    )
+    assert json.loads(json.dumps(found)) == records(succeeds(msa_run, "predict", path, *options, *WORDS_ONLY))

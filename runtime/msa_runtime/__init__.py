@@ -2,10 +2,10 @@
 
 from msa_runtime.data.utterances import Utterance, Utterances
 from msa_runtime.engines.session import turn_off_telemetry
-from msa_runtime.errors import MsaError
+from msa_runtime.errors import MsaError, PartlyReadError
 from msa_runtime.load import read
 from msa_runtime.predictor import Predictor
 
 turn_off_telemetry()
 
-__all__ = ["MsaError", "Predictor", "Utterance", "Utterances", "read"]
+__all__ = ["MsaError", "PartlyReadError", "Predictor", "Utterance", "Utterances", "read"]

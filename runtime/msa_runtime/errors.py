@@ -1,7 +1,8 @@
-"""The one exception that users are meant to see, and help with wording it."""
+"""The exceptions that users are meant to see, and help with wording them."""
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 # Control characters but for tabs and line ends, and the halves of characters that a cut emoji or a file name can hold.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -9,6 +10,18 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 class MsaError(ValueError):
     """A mistake that the user can put right. The message says what was found, where, and what to do."""
+
+
+class PartlyReadError(MsaError):
+    """Some files could not be read. `problems` names each, and `records` has the results of the others."""
+
+    def __init__(self, problems: Sequence[str], records: Sequence[Any] = ()) -> None:
+        super().__init__(problems, records)
+        self.problems, self.records = list(problems), list(records)
+
+    def __str__(self) -> str:
+        count = len(self.problems)
+        return "\n".join([f"{count} {'file was' if count == 1 else 'files were'} left out:", *self.problems])
 
 
 def some_of(names: Sequence[str], shown: int = 5) -> str:

@@ -1,7 +1,7 @@
 """Scores from a bundle."""
 
 import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,15 +10,19 @@ import numpy as np
 from msa_runtime.bundle import TOKENIZER, Bundle, Graph
 from msa_runtime.data.arrays import KEYS, from_arrays
 from msa_runtime.data.encoding import Encoded, Encoder
+from msa_runtime.data.readers.tables.columns import Columns
 from msa_runtime.data.screening import check_feature_kinds, refuse_unreadable, screen_features
 from msa_runtime.data.utterances import Flags, Floats, Utterances
 from msa_runtime.engines import cuda
 from msa_runtime.engines.cores import usable_cores
 from msa_runtime.engines.cpu import CpuEngine
-from msa_runtime.errors import MsaError, some_of
+from msa_runtime.engines.forking import abandon, restart_after_fork
+from msa_runtime.errors import MsaError, PartlyReadError, some_of
+from msa_runtime.load import Loader
+from msa_runtime.media.request import FeatureRequest
 from msa_runtime.scoring.batches import Engine, score_readable, score_with
-from msa_runtime.scoring.explain import explain
-from msa_runtime.scoring.records import Scored
+from msa_runtime.scoring.explain import explanation_of
+from msa_runtime.scoring.records import Record, Scored, ScoredFiles
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +52,8 @@ class Predictor:
         self.encoder = Encoder(self.bundle.checked_file(TOKENIZER), self.bundle.manifest.inputs)
         self.device, self.graph, self._engine = self._start(device, precision)
         self._place, self._is_closed = self.bundle.folder.absolute(), False
+        self._last_loader: tuple[object, Loader] | None = None
+        restart_after_fork(self)
         self.batch_size = batch_size or (cuda.BATCH_BUCKETS[-1] if self.device == "cuda" else None)
 
     def __enter__(self) -> Self:
@@ -75,6 +81,28 @@ class Predictor:
         """As `predict`, for what `msa_runtime.read` returns."""
         return self.scored(utterances, without, allow_unfamiliar).scores
 
+    def predict_file(
+        self,
+        path: str | Path,
+        *,
+        without: Collection[str] = (),
+        allow_unfamiliar: bool = False,
+        explain: bool = False,
+        split: str = "all",
+        columns: Mapping[str, str] | None = None,
+        keep: Sequence[str] = (),
+    ) -> list[Record]:
+        """The records that `msa-run predict` gives for a table, a data file, a recording or a folder of recordings.
+
+        If only some of a folder's files can be read, the others' records are in the `PartlyReadError` that is raised.
+        """
+        named = Columns.parse([f"{role}={name}" for role, name in (columns or {}).items()], _names(keep))
+        scored = self.scored_files([Path(path)], without, allow_unfamiliar, explain, split, named)
+        records = list(scored.records(scored.columns(explain)))
+        if scored.problems:
+            raise PartlyReadError(scored.problems, records)
+        return records
+
     def can_read(self, utterances: Utterances | None = None, *, without: Collection[str] = (), **arrays: Any) -> Flags:
         """False for each utterance whose sentiment is unknown. It takes what `predict` or `score` takes."""
         chunks = self.encoded_chunks(_utterances_of(arrays) if utterances is None else utterances)
@@ -96,7 +124,9 @@ class Predictor:
         if not explained:
             return Scored(utterances, scores, readable)
         used = [name for name in spec.features if name not in without]
-        return Scored(utterances, scores, readable, explain(self._graph_scores, utterances, scores, readable, used))
+        return Scored(
+            utterances, scores, readable, explanation_of(self._graph_scores, utterances, scores, readable, used)
+        )
 
     def scored_file(
         self, file: Utterances, without: Collection[str], allow_unfamiliar: bool, explained: bool = False
@@ -106,6 +136,33 @@ class Predictor:
         if not allow_unfamiliar and not result.is_recording:
             refuse_unreadable(result.utterances, result.readable, self.bundle.manifest.inputs)
         return result
+
+    def scored_files(
+        self,
+        paths: Sequence[Path],
+        without: Collection[str],
+        allow_unfamiliar: bool,
+        explained: bool,
+        split: str,
+        columns: Columns,
+    ) -> ScoredFiles:
+        """One bad file spoils no other. If there is no other, its problem is raised."""
+        results, problems = [], []
+        for loaded in self._loader(_names(without), split, columns).each(paths):
+            if loaded.utterances is None:
+                problems.append(str(loaded.problem))
+                continue
+            if len(paths) == 1:
+                columns.check_all_found()  # before any work
+            try:
+                results.append(self.scored_file(loaded.utterances, without, allow_unfamiliar, explained).slimmed())
+            except MsaError as error:
+                problems.append(str(error))
+        if problems and not results:
+            raise MsaError("\n".join(problems))
+        if not problems:
+            columns.check_all_found()
+        return ScoredFiles(results, problems, self.bundle.manifest.label_scale, columns.kept, len(paths) > 1)
 
     def warm_up(self) -> None:
         """Load the graph now, for small calls and for large ones, so that no later call has to wait for it."""
@@ -117,7 +174,21 @@ class Predictor:
     def close(self) -> None:
         """Free the graph's memory and threads."""
         self._is_closed = True
+        self._last_loader = None
         self._engine.close()
+
+    def restart_in_child(self) -> None:
+        abandon(self._last_loader)
+        self._last_loader = None
+
+    def _loader(self, without: Collection[str], split: str, columns: Columns) -> Loader:
+        """The last one is kept, since the front end's networks take seconds to load."""
+        self._open_engine()
+        key, last = (set(without), split, columns), self._last_loader
+        if last is None or last[0] != key or columns.roles or columns.kept:
+            request = FeatureRequest.by(self.bundle.manifest.inputs, without)
+            last = self._last_loader = key, Loader(request, split, self.threads, columns)
+        return last[1]
 
     def _graph_scores(self, variants: Utterances, without: Collection[str]) -> Floats:
         engine, chunks = self._open_engine(), self.encoded_chunks(variants)
@@ -163,8 +234,8 @@ def _utterances_of(arrays: dict[str, Any]) -> Utterances:
     return from_arrays({key: value for key, value in arrays.items() if value is not None}, "The input")
 
 
-def _names(modalities: Collection[str]) -> Collection[str]:
-    return {modalities} if isinstance(modalities, str) else modalities
+def _names(given: Collection[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
 
 
 def _reopened(folder: Path, graph: Graph, options: dict[str, Any]) -> Predictor:

@@ -1,7 +1,6 @@
 """msa-run predict, eval and profile."""
 
 import logging
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from msa_runtime.cli.command import Command
 from msa_runtime.cli.outputs import check_outputs
 from msa_runtime.data.labels import LabelMapping
 from msa_runtime.data.readers.tables.columns import Columns
+from msa_runtime.errors import PartlyReadError
 from msa_runtime.load import read
 from msa_runtime.media.request import FeatureRequest
 from msa_runtime.predictor import Predictor
@@ -19,7 +19,6 @@ from msa_runtime.present.evaluation import write_evaluation
 from msa_runtime.present.report import write_report
 from msa_runtime.present.tables import format_for, write_records
 from msa_runtime.scoring.evaluation import to_evaluate
-from msa_runtime.scoring.records import prediction_columns, predictions
 
 log = logging.getLogger(__name__)
 
@@ -50,18 +49,14 @@ def predict(
     form, columns = format_for(form, output), Columns.parse(roles, kept)
     predictor = options.announced(Predictor(**engine))
     check_outputs([output, report], [*inputs, predictor.bundle.folder])
-    manifest = predictor.bundle.manifest
-    files = [
-        read(path, FeatureRequest.by(manifest.inputs, without), split, predictor.threads, columns) for path in inputs
-    ]
-    columns.check_all_found()
-    results = [predictor.scored_file(file, without, allow_unfamiliar, explained or bool(report)) for file in files]
+    scored = predictor.scored_files(inputs, without, allow_unfamiliar, explained or bool(report), split, columns)
     if report:
-        write_report(report, results, manifest)
+        write_report(report, scored, predictor.bundle.manifest.description)
         log.info("Wrote %s", report)
-    shown = prediction_columns(results, explained, columns.kept)
-    records = chain.from_iterable(predictions(result, manifest.label_scale, shown) for result in results)
-    write_records(records, shown, form, output)
+    shown = scored.columns(explained)
+    write_records(scored.records(shown), shown, form, output)
+    if scored.problems:
+        raise PartlyReadError(scored.problems)
 
 
 @click.command("eval", cls=Command)

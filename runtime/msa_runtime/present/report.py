@@ -7,28 +7,25 @@ from importlib.resources import files
 from pathlib import Path
 from string import Template
 
-from msa_runtime.bundle import Manifest
 from msa_runtime.data.words import join_words
 from msa_runtime.errors import printable, some_of
 from msa_runtime.files import whole_file
-from msa_runtime.scoring.records import UNKNOWN, Record, Scored, prediction_columns, predictions
+from msa_runtime.scoring.records import UNKNOWN, Record, ScoredFiles, predictions
 
 _NAMES = {"audio": "voice", "visual": "face"}
 _FULL_COLOUR = 0.4  # the share of the scale by which a word must move the score to get the strongest tint
 
 
-def write_report(path: Path, results: Sequence[Scored], manifest: Manifest) -> None:
+def write_report(path: Path, scored: ScoredFiles, model: str) -> None:
     """The results must have their explanations."""
-    scale, columns = manifest.label_scale, prediction_columns(results, explained=True)
+    results, scale, columns = scored.results, scored.label_scale, scored.columns(explained=True)
     names = _short_names([result.utterances.source for result in results])
     sections = [
         _section(name, list(predictions(result, scale, columns)), scale, f"u{place}-")
         for place, (name, result) in enumerate(zip(names, results, strict=True))
     ]
     page = Template(files("msa_runtime.present").joinpath("report.html").read_text(encoding="utf-8"))
-    html = page.substitute(
-        title=escape(some_of(names)), model=escape(manifest.description), sections="\n".join(sections)
-    )
+    html = page.substitute(title=escape(some_of(names)), model=escape(model), sections="\n".join(sections))
     with whole_file(path) as draft:
         draft.write_text(printable(html), encoding="utf-8")
 

@@ -22,7 +22,7 @@ class Explanation:
     modalities: dict[str, Floats]
 
 
-def explain(
+def explanation_of(
     score: Scorer, utterances: Utterances, scores: Floats, readable: Flags, used: Collection[str]
 ) -> Explanation:
     """`used` names the modalities that went into `scores`. Nothing moved the score of what could not be read."""

@@ -1,10 +1,10 @@
 """The records that `predict` gives."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from msa_runtime.data.utterances import Flags, Floats, Utterances
+from msa_runtime.data.utterances import MODALITIES, Flags, Floats, Utterances
 from msa_runtime.scoring.explain import Explanation
 from msa_runtime.scoring.metrics import sentiment_of
 
@@ -25,19 +25,35 @@ class Scored:
     def is_recording(self) -> bool:
         return self.utterances.layout == "recording"
 
+    def slimmed(self) -> "Scored":
+        """Records need no features, and an archive of recordings has gigabytes of them."""
+        return replace(self, utterances=self.utterances.without(MODALITIES)) if self.is_recording else self
 
-def prediction_columns(results: Sequence[Scored], explained: bool, kept: Sequence[str] = ()) -> list[str]:
-    """The columns that apply to these results."""
-    has_recordings = any(result.is_recording for result in results)
-    columns = ["id", "start", "end"] if has_recordings else ["id"]
-    columns += ["text", "score", "sentiment"]
-    if explained and results and (explanation := results[0].explanation):
-        columns += [f"{name}_influence" for name in (*explanation.modalities, "word")]
-    if has_recordings or len(results) > 1:
-        columns.append("file")
-    if has_recordings or any(item.speaker for result in results for item in result.utterances):
-        columns.append("speaker")
-    return [*columns, *map(_kept_column, kept)]
+
+@dataclass(frozen=True)
+class ScoredFiles:
+    results: Sequence[Scored]
+    problems: Sequence[str]  # a message for each file or clip that was left out
+    label_scale: float
+    kept: Sequence[str]
+    has_several_inputs: bool
+
+    def columns(self, explained: bool) -> list[str]:
+        """The columns that apply to these results."""
+        has_recordings = any(result.is_recording for result in self.results)
+        columns = ["id", "start", "end"] if has_recordings else ["id"]
+        columns += ["text", "score", "sentiment"]
+        if explained and (explanation := self.results[0].explanation):
+            columns += [f"{name}_influence" for name in (*explanation.modalities, "word")]
+        if has_recordings or self.has_several_inputs:
+            columns.append("file")
+        if has_recordings or any(item.speaker for result in self.results for item in result.utterances):
+            columns.append("speaker")
+        return [*columns, *map(_kept_column, self.kept)]
+
+    def records(self, columns: Sequence[str]) -> Iterator[Record]:
+        for result in self.results:
+            yield from predictions(result, self.label_scale, columns)
 
 
 def predictions(result: Scored, label_scale: float, columns: Sequence[str]) -> Iterator[Record]:
