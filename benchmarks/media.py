@@ -6,7 +6,6 @@ import os
 import shutil
 import sys
 import tempfile
-import wave
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -17,6 +16,7 @@ import numpy as np
 
 from benchmarks import tables
 from benchmarks.processes import msa_run, run_peer, seconds_of
+from benchmarks.sound import CALL, CALL_WORDS, DATA, conversations, samples_of, write_wav
 from benchmarks.word_errors import stm_text, word_error_rate
 from msa_export.export import export
 from msa_export.front_end.prepare import prepare_front_end
@@ -24,13 +24,11 @@ from msa_runtime import read
 from msa_runtime.cli.command import Command
 from msa_runtime.data.utterances import Floats
 from msa_runtime.engines.cores import usable_cores
-from msa_runtime.errors import MsaError
 from msa_runtime.media.decode import RATE
 from msa_runtime.media.request import FeatureRequest
 from msa_train.training.fit import fit
 
-_DATA = Path(os.environ.get("MSA_TEST_DATA", "../shared/data"))
-_CALL, _VIDEO = _DATA / "conversations/call.flac", _DATA / "clips/0h-zjBukYpk_2.mp4"
+_VIDEO = DATA / "clips/0h-zjBukYpk_2.mp4"
 _KEPT = Path("build/bench/media")
 _ROUNDS = 2  # the fastest counts
 _VIDEO_SECONDS = 90
@@ -38,12 +36,10 @@ _TRAINING_CLIPS = 80
 
 
 def recordings(video: Path, threads: int, minutes: list[int], files: tuple[int, ...] = (50, 500)) -> dict[str, Any]:
-    if not _CALL.exists():
-        raise MsaError(f"The conversations are not in {_DATA}. Set MSA_TEST_DATA to the folder of real data.")
-    speech = np.concatenate([_samples_of(path) for path in sorted(_CALL.parent.glob("*.flac"))])
+    speech = np.concatenate([samples_of(path) for path in conversations()])
     with tempfile.TemporaryDirectory() as name, patch.dict(os.environ, MSA_FRONT_END=str(prepare_front_end())):
         scratch, bundle = Path(name), _bundle_with_voice(Path(name))
-        talk, film = _write_wav(scratch / "talk.wav", speech), scratch / "film.mkv"
+        talk, film = write_wav(scratch / "talk.wav", speech), scratch / "film.mkv"
         talk_seconds, film_seconds = len(speech) / RATE, _loop_video(video, film)
 
         def predict(label: str, path: Path, repeats: int = 1) -> dict[str, Any]:
@@ -55,10 +51,10 @@ def recordings(video: Path, threads: int, minutes: list[int], files: tuple[int, 
                     runs.append(msa_run("predict", path, "--bundle", bundle))
             return {"input": label} | sorted(runs, key=lambda run: run["seconds"])[repeats // 2]
 
-        clip = _write_wav(scratch / "clip.wav", _samples_of(_CALL)[10 * RATE : 15 * RATE])
+        clip = write_wav(scratch / "clip.wav", samples_of(CALL)[10 * RATE : 15 * RATE])
         commands = [predict("a 5 s clip", clip, repeats=5)]
         for count in minutes:
-            long = _write_wav(scratch / "long.wav", np.resize(speech, count * 60 * RATE))
+            long = write_wav(scratch / "long.wav", np.resize(speech, count * 60 * RATE))
             commands.append(predict(f"{count} minutes", long))
         for count in files:
             commands.append(predict(f"a folder of {count} clips of 4 s", _folder_of_clips(scratch, speech, count)))
@@ -76,10 +72,10 @@ def _recognisers(talk: Path, seconds: float, threads: int) -> list[dict[str, Any
     """Ours comes first. Its time includes loading its graph, and faster-whisper's does not."""
     print("Timing the recognisers", file=sys.stderr)
     words_alone = FeatureRequest([])
-    heard = " ".join(item.text for item in read(_CALL, words_alone, jobs=threads))
+    heard = " ".join(item.text for item in read(CALL, words_alone, jobs=threads))
     rows = [{"name": "msa-onnx", "seconds": _reading_seconds(talk, words_alone, threads), "heard": heard}]
-    rows += json.loads(run_peer("whisper_peer", _KEPT / "whisper-small", threads, talk, _CALL))
-    true = stm_text(_CALL.parent / "reference/call.stm")
+    rows += json.loads(run_peer("whisper_peer", _KEPT / "whisper-small", threads, talk, CALL))
+    true = stm_text(CALL_WORDS)
     return [
         {
             "name": row["name"],
@@ -97,13 +93,13 @@ def _reading_seconds(path: Path, request: FeatureRequest, threads: int) -> float
 def _bundle_with_voice(scratch: Path) -> Path:
     """GFMAM `edge` on words and voice. Only its speed matters, so it is barely trained."""
     if not (bundle := _KEPT / "bundle").exists():
-        with (_DATA / "ravdess/clips.csv").open(encoding="utf-8") as file:
+        with (DATA / "ravdess/clips.csv").open(encoding="utf-8") as file:
             rows = list(csv.DictReader(file))
         with (scratch / "clips.csv").open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file)
             writer.writerow(["file", "text", "label", "split"])
             for row in rows[:: len(rows) // _TRAINING_CLIPS]:
-                writer.writerow([(_DATA / "ravdess" / row["file"]).resolve(), row["text"], row["label"], row["split"]])
+                writer.writerow([(DATA / "ravdess" / row["file"]).resolve(), row["text"], row["label"], row["split"]])
         clips = read(scratch / "clips.csv", FeatureRequest(["audio"]))
         export(fit("gfmam", [clips], scratch / "run", overrides={"epochs": 1}), bundle, ["int8"])
     return bundle
@@ -115,7 +111,7 @@ def _folder_of_clips(scratch: Path, speech: Floats, count: int) -> Path:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     for number, start in enumerate(np.linspace(0, len(speech) - 4 * RATE, count).astype(int)):
-        _write_wav(folder / f"{number:03}.wav", speech[start : start + 4 * RATE])
+        write_wav(folder / f"{number:03}.wav", speech[start : start + 4 * RATE])
     return folder
 
 
@@ -133,21 +129,6 @@ def _loop_video(source: Path, path: Path) -> float:
                 packet.stream = copies[packet.stream.index]
                 out.mux(packet)
     return repeats * seconds
-
-
-def _samples_of(path: Path) -> Floats:
-    mono = av.AudioResampler("flt", "mono", RATE)
-    with av.open(path) as container:
-        return np.concatenate(
-            [part.to_ndarray()[0] for frame in container.decode(audio=0) for part in mono.resample(frame)]
-        )
-
-
-def _write_wav(path: Path, samples: Floats) -> Path:
-    with wave.open(str(path), "wb") as file:
-        file.setparams((1, 2, RATE, 0, "NONE", ""))
-        file.writeframes((samples.clip(-1, 1) * 32767).astype("<i2").tobytes())
-    return path
 
 
 @click.command(cls=Command)

@@ -28,7 +28,8 @@ def main(lines: str, folder: str) -> None:
     voices = [_voice(name) for name in _VOICES]
     sentences = Path(lines).read_text(encoding="utf-8").splitlines()
     for number, (sentence, voice) in enumerate(zip(sentences, cycle(voices))):
-        samples = np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(sentence)])
+        # Without a full stop, a voice often swallows the last word.
+        samples = np.concatenate([chunk.audio_float_array for chunk in voice.synthesize(f"{sentence}.")])
         np.save(Path(folder, f"{number}.npy"), resample_poly(samples, _RATE, voice.config.sample_rate))
 
 

@@ -12,57 +12,49 @@ from onnx import helper
 from torch import Tensor, nn
 
 from msa_export.front_end.int8 import per_window_linear as linear
+from msa_export.front_end.spectrogram import Spectrogram
 from msa_export.graph.builder import Builder
 from msa_export.graph.lower import tuned_model
 
-_LOG_GUARD, _SPREAD_GUARD = np.float32(2**-24), np.float32(1e-5)  # as in Hugging Face's feature extractor
 _END = np.iinfo(np.int64).max
 
 
 @torch.no_grad()
-def parakeet_graph(source: Any, extractor: Any) -> onnx.ModelProto:
-    """`waveform`, (samples,) at 16 kHz, to `pieces`: the log-probabilities of word pieces in each 80 ms frame."""
+def parakeet_graph(source: Any, spectrogram: Spectrogram) -> onnx.ModelProto:
+    """`waveform`, (samples,) at 16 kHz, to two rows for each 80 ms frame.
+
+    `pieces` has the log-probabilities of word pieces, and `speaker` an early layer that still knows who is speaking.
+    """
     op, encoder = Builder(), source.encoder
     op.scope = "log_mel"
-    spectrogram = _log_mel(op, "waveform", extractor)
+    bands = spectrogram.emit(op, "waveform")
     op.scope = "subsampling"
-    hidden = _subsample(op, spectrogram, encoder)
+    hidden = _subsample(op, bands, encoder)
     op.scope = "distances"
     count = op("Shape", hidden, end=1)
     distances = _distances(op, count, encoder.encode_positions.inv_freq)
     for place, block in enumerate(encoder.layers):
         op.scope = f"layers.{place}"
         hidden = _Block(op, count, distances).write(hidden, block)
+        if place == (len(encoder.layers) - 1) // 4:
+            op.rename(op("Identity", hidden), "speaker")
     op.scope = "head"
     logits = linear(op, hidden, source.ctc_head.weight.flatten(1), source.ctc_head.bias)
     op.rename(op("LogSoftmax", logits, axis=-1), "pieces")
     inputs = [helper.make_tensor_value_info("waveform", onnx.TensorProto.FLOAT, ["samples"])]
-    outputs = [helper.make_tensor_value_info("pieces", onnx.TensorProto.FLOAT, ["frames", source.config.vocab_size])]
-    return tuned_model(helper.make_graph(op.nodes, "msa", inputs, outputs, op.constants))
+    outputs = [
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["frames", width])
+        for name, width in (("pieces", source.config.vocab_size), ("speaker", encoder.config.hidden_size))
+    ]
+    model = tuned_model(helper.make_graph(op.nodes, "msa", inputs, outputs))
+    while op.constants:  # moved one at a time, since each helper above would copy them all
+        model.graph.initializer.append(op.constants.pop(0))
+    return model
 
 
-def _log_mel(op: Builder, waveform: str, extractor: Any) -> str:
-    """(samples,) to (time, bands), with each band standardised over time."""
-    earlier = op("Pad", op("Slice", waveform, [0], [-1]), [1, 0])
-    emphasised = op("Sub", waveform, op("Mul", earlier, np.float32(extractor.preemphasis or 0)))
-    size, hop = extractor.win_length, extractor.hop_length
-    spectra = torch.fft.rfft(torch.hann_window(size, periodic=False).diag(), extractor.n_fft)
-    # Real parts beside imaginary ones, so that the filters add up their squares.
-    kernels = torch.cat([spectra.real, spectra.imag], 1).T[:, None].numpy()
-    padding = [size // 2, size // 2 - hop]  # windows are centred, and there is one for each whole hop
-    spectrum = op("Conv", op("Reshape", emphasised, [1, 1, -1]), kernels, strides=[hop], pads=padding)
-    energy = op("MatMul", extractor.mel_filters.repeat(1, 2).numpy(), op("Mul", spectrum, spectrum))
-    levels = op("Log", op("Add", energy, _LOG_GUARD))
-
-    centred = op("Sub", levels, op("ReduceMean", levels, [2]))
-    freedom = op("Max", op("Sub", op("Cast", op("Shape", levels, start=2), to=1), np.float32(1)), np.float32(1))
-    spread = op("Sqrt", op("Div", op("ReduceSumSquare", centred, [2]), freedom))
-    return op("Transpose", op("Squeeze", op("Div", centred, op("Add", spread, _SPREAD_GUARD)), [0]))
-
-
-def _subsample(op: Builder, spectrogram: str, encoder: Any) -> str:
+def _subsample(op: Builder, bands: str, encoder: Any) -> str:
     """(time, bands) to (time / 8, width)."""
-    picture = op("Unsqueeze", spectrogram, [0, 1])
+    picture = op("Unsqueeze", bands, [0, 1])
     for layer in encoder.subsampling.layers:
         if isinstance(layer, nn.Conv2d):
             shape = {"strides": layer.stride, "pads": layer.padding * 2, "group": layer.groups}

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from msa_export.front_end.face import Face
 from msa_export.front_end.int8 import traced_graph
-from msa_export.front_end.speech import SpeechModel
+from msa_export.front_end.speech import load_speech_model
 from msa_export.front_end.voice import Voice
 from msa_runtime.engines.session import open_session
 from msa_runtime.errors import MsaError
@@ -42,7 +42,7 @@ def make_part(recipe: Recipe, source_folder: str) -> Part:
     elif isinstance(recipe, FaceRecipe):
         source = load_checked("Dinov2Model", source_folder, attn_implementation="eager")
     else:
-        speech = SpeechModel(source_folder, recipe.model)
+        speech = load_speech_model(source_folder, recipe.model)
         source = speech.source
     weights = _weights_name(source.requires_grad_(False))  # first, since rearranging the model changes it
     if recipe.weights and weights != recipe.weights:

@@ -24,6 +24,11 @@ _TILE_FRAMES = 20  # the first stage's output for these is 2.6 MB, and for a who
 _PHASES = 4
 
 
+def standardised(waveform: Tensor) -> Tensor:
+    centred = waveform - waveform.mean()
+    return centred / ((centred * centred).mean() + 1e-7).sqrt()
+
+
 def _normalises_over_time(stages: Any) -> bool:
     """As the base models do. The large ones and XLSR normalise each frame instead, after every stage."""
     return isinstance(stages[0].layer_norm, nn.GroupNorm)
@@ -136,8 +141,7 @@ class Wav2Vec2(nn.Module):
     def forward(self, waveform: Tensor) -> Tensor:
         """(samples,) at 16 kHz, to each 20 ms frame's log-probabilities of letters."""
         if self.standardise:
-            centred = waveform - waveform.mean()
-            waveform = centred / ((centred * centred).mean() + 1e-7).sqrt()
+            waveform = standardised(waveform)
         hidden = self.projection(self.convolutions(waveform))[0]
         hidden = hidden + self.positions(hidden)
         if self.is_pre_norm:

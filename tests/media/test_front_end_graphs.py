@@ -8,7 +8,7 @@ import torch
 import transformers
 
 from msa_export.front_end.face import Face
-from msa_export.front_end.speech import SpeechModel
+from msa_export.front_end.speech import load_speech_model
 from msa_export.front_end.voice import Voice
 from msa_export.int8.rounding import can_saturate
 from msa_runtime.engines.session import open_session
@@ -24,7 +24,12 @@ def noise(length):
 
 @pytest.fixture(scope="module")
 def parakeet(tmp_path_factory):
-    return SpeechModel(tiny_models.save_parakeet(tmp_path_factory.mktemp("parakeet")), "tiny")
+    return load_speech_model(tiny_models.save_parakeet(tmp_path_factory.mktemp("parakeet")), "tiny")
+
+
+@torch.no_grad()
+def by_hugging_face(model, extractor, samples):
+    return model.source(**extractor(samples, sampling_rate=16_000, return_tensors="pt")).logits[0].log_softmax(-1)
 
 
 def test_parakeets_graph_equals_hugging_faces_model_at_any_length(parakeet):
@@ -33,7 +38,9 @@ def test_parakeets_graph_equals_hugging_faces_model_at_any_length(parakeet):
     for length in (640, 1280, 1439, 1440, 16_000, 54_321):
         found = session.run(None, {"waveform": noise(length)})[0]
         assert len(found) == -(-(length // 160) // 8)
-        np.testing.assert_allclose(found, parakeet.in_pytorch(noise(length))[: len(found)], atol=2e-3)
+        expected = by_hugging_face(parakeet, transformers.ParakeetFeatureExtractor(), noise(length))
+        np.testing.assert_allclose(found, expected[: len(found)], atol=2e-3)  # its last frame may be padding
+        np.testing.assert_allclose(found, parakeet.in_pytorch(noise(length)), atol=2e-3)
     assert parakeet.framing.samples == 1280
     assert parakeet.alphabet.pieces[parakeet.alphabet.blank] == parakeet.alphabet.pieces[0] == ""
 
@@ -51,19 +58,21 @@ def test_a_graph_that_hears_something_else_is_refused(parakeet):
 
 @pytest.mark.parametrize("large", [False, True])
 def test_wav2vec2s_graph_equals_hugging_faces_model(large, tmp_path):
-    model = SpeechModel(tiny_models.save_wav2vec2(tmp_path, large), "tiny")
+    model = load_speech_model(tiny_models.save_wav2vec2(tmp_path, large), "tiny")
     session = open_session(model.graph().SerializeToString(), 1)
     for length in (720, 6479, 6480, 6800, 14_000):  # two frames, around the end of a tile, and three tiles
         found = session.run(None, {"waveform": noise(length)})[0]
-        np.testing.assert_allclose(found, model.in_pytorch(noise(length)), atol=2e-3)
+        expected = by_hugging_face(model, transformers.Wav2Vec2FeatureExtractor(), noise(length))
+        np.testing.assert_allclose(found, expected, atol=2e-3)
         assert len(found) == (length - model.framing.overhang) // model.framing.samples
+    assert "100%" in model.check(session)
     assert model.alphabet.blank == (32 if large else 0)
     assert sorted(filter(None, model.alphabet.pieces)) == sorted(tiny_models.LETTERS + "▁")
 
 
 def test_a_speech_model_of_another_kind_is_refused(tmp_path):
     with pytest.raises(MsaError, match="with adapters"):
-        SpeechModel(tiny_models.save_wav2vec2(tmp_path, large=True, adapter_attn_dim=4), "tiny")
+        load_speech_model(tiny_models.save_wav2vec2(tmp_path, large=True, adapter_attn_dim=4), "tiny")
 
 
 def test_the_recogniser_is_int8_and_cannot_saturate(front_end):
