@@ -170,7 +170,9 @@ def test_no_output_destroys_an_input_or_another_output(sample_file, bundle, tmp_
     (tmp_path / "Raw").mkdir()
     for name in ("label.csv", "call.wav", "call.srt"):
         (tmp_path / name).write_text("video_id,clip_id,text\nv,1,good\n")
+    (tmp_path / "clips.csv").write_text("file,text,openface\ncall.wav,good,label.csv\n")
     for source, option, output in [
+        (tmp_path / "clips.csv", "-o", tmp_path / "label.csv"),
         (tmp_path, "-o", tmp_path / "label.csv"),
         (tmp_path / "call.wav", "--report", tmp_path / "call.srt"),
         (tmp_path / "label.csv", "--report", tmp_path / "call.wav"),

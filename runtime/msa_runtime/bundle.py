@@ -83,7 +83,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
 
 def format_version_for(trained: TrainedOn) -> int:
     """The lowest that is safe. A runtime for version 1 would evaluate mapped labels or cut points wrongly."""
-    has_test_cut = any(division.test_below for division in trained.divisions)
+    has_test_cut = trained.had_no_splits and not trained.divided_by_row_order
     return 2 if trained.label_mapping or has_test_cut else 1
 
 

@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msa_runtime.errors import MsaError
@@ -66,9 +66,15 @@ def whole_file(path: Path) -> Iterator[Path]:
 
 def sync(path: Path) -> None:
     """Wait until a file, or a folder's list of files, is on the disk."""
-    if os.name == "nt" and path.is_dir():  # Windows cannot open a folder
-        return
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_WRONLY)
+    if path.is_dir():
+        with suppress(OSError):  # Windows cannot open a folder, and some network disks cannot sync one
+            _sync(path, os.O_RDONLY)
+    else:
+        _sync(path, os.O_WRONLY)
+
+
+def _sync(path: Path, mode: int) -> None:
+    descriptor = os.open(path, mode)
     try:
         os.fsync(descriptor)
     finally:

@@ -72,6 +72,11 @@ class TrainedOn(Struct, frozen=True):
     data_hash: str
 
     @property
+    def had_no_splits(self) -> bool:
+        """Whether we chose the test rows of any training file."""
+        return "and test held out" in self.split_method
+
+    @property
     def divided_by_row_order(self) -> bool:
         """Format version 1 divided files so, and recorded no cuts."""
         return "held out" in self.split_method and not self.divisions

@@ -11,7 +11,7 @@ from msa_runtime.media.request import is_recording
 
 # How our results begin: predictions or metrics in each format, a report, or a trace.
 _OUR_RESULT = re.compile(
-    rb'(\xef\xbb\xbf)?(id[, ].*text[, ].*score[, ]|n[, ]+mae[, ]|\{"id": .*"score": |\{"n": '
+    rb'(\xef\xbb\xbf)?(id[, ].*text[, ].*score[, ]+(sentiment|error)| *n[, ]+mae[, ]|\{"id": .*"score": |\{"n": '
     rb'|<!doctype html>|\[\s*\{"cat")'
 )
 _BEGINNING = 2**16  # bytes

@@ -50,6 +50,7 @@ def predict(
     predictor = options.announced(Predictor(**engine))
     check_outputs([output, report], [*inputs, predictor.bundle.folder])
     scored = predictor.scored_files(inputs, without, allow_unfamiliar, explained or bool(report), split, columns)
+    check_outputs([output, report], scored.named_files)  # only now is it known what a clip list names
     if report:
         write_report(report, scored, predictor.bundle.manifest.description)
         log.info("Wrote %s", report)

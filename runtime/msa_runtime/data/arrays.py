@@ -93,7 +93,7 @@ def _is_text(values: Any) -> bool:
 
 def _is_scalar(value: Any) -> bool:
     # NumPy would copy a string many times over to find that it has no axes.
-    return isinstance(value, str | bytes) or (not isinstance(value, list | tuple) and np.ndim(value) == 0)
+    return not isinstance(value, (list, tuple)) and (isinstance(value, (str, bytes)) or np.ndim(value) == 0)
 
 
 def _is_single(values: Any, key: str, source: str) -> bool:
@@ -109,14 +109,16 @@ def _is_single(values: Any, key: str, source: str) -> bool:
 
 def _word_line(row: Any, source: str) -> _Line:
     row = row.tolist() if isinstance(row, np.ndarray) else row
-    if not isinstance(row, list | tuple):
+    if not isinstance(row, (list, tuple)):
         words = split_on_spaces(as_text(row))
         check_limit(len(words), MAX_WORDS, "words in one utterance", source)
         return _Line(words, slice(len(words)), len(words))
     if row and not isinstance(row[0], str | bytes | None):
         raise no_words_error(source)
     check_limit(len(row), MAX_WORDS, "words in one utterance", source)
-    words = [mended(word if type(word) is str else as_text(word)) for word in row if word]
+    words = [word if type(word) is str else as_text(word) for word in row if word]
+    if not "".join(words).isascii():
+        words = list(map(mended, words))
     if all(row[: len(words)]):
         return _Line(words, slice(len(words)), len(row))
     return _Line(words, [place for place, word in enumerate(row) if word], len(row))
@@ -149,6 +151,8 @@ def _token_lines(arrays: Mapping[str, Any], source: str) -> list[_Line]:
 
 
 def _column(values: Any, key: str, convert: Callable[[Any], Any] | None, count: int, source: str) -> list[Any]:
+    if convert is None and type(values) is list and len(values) == count:
+        return values  # the usual small request, for which the checks below would be a tenth of our own time
     with malformed(f"'{key}' in {source}", "one entry for each utterance"):
         if _is_scalar(values) or len(values) != count:
             found = "a single value" if _is_scalar(values) else f"{len(values)} entries"
@@ -163,7 +167,7 @@ def _add_rows(
 ) -> None:
     with malformed(f"'{modality}' in {source}", "numbers, in the shape (N, T, D) or (N, D)"):
         for item, line, entry in zip(items, lines, entries, strict=True):
-            if is_missing(entry) or (isinstance(entry, list) and not entry):
+            if not isinstance(entry, np.ndarray) and (is_missing(entry) or entry == []):
                 continue
             rows = np.asarray(entry, np.float32)
             rows = rows[None] if rows.ndim == 1 else rows

@@ -1,6 +1,6 @@
 """Encoded utterances in batches of like length. Scoring, training, calibration and profiling all batch here."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
@@ -34,7 +34,9 @@ class Batches:
     def __iter__(self) -> Iterator[Arrays]:
         return (self[number] for number in range(len(self)))
 
-    def in_input_order(self, scores_by_batch: Iterable[Floats]) -> Floats:
+    def in_input_order(self, scores_by_batch: Sequence[Floats]) -> Floats:
+        if len(self._items) == 1:
+            return scores_by_batch[0]
         scores = np.empty(len(self._items), np.float32)
         for places, batch_scores in zip(self.places, scores_by_batch, strict=True):
             scores[places] = batch_scores

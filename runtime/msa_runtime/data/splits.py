@@ -84,14 +84,15 @@ def for_evaluation(data: Utterances, split: str | None, trained: TrainedOn) -> U
     name = split or "test"
     if name == "all" or any(item.split for item in data):
         return data.split(name)
-    if "and test held out" not in trained.split_method:
-        log.info("%s has no splits, so all of it is evaluated", data.source)
+    if not trained.had_no_splits:
+        log.info("%s has no splits, so all of it is evaluated. Be sure that none of it trained the model.", data.source)
         return data
     # This may be the file that the model was trained on, and its training part must not be counted.
     if trained.divided_by_row_order:
         chosen = _as_divided_by_row_order(data, trained, is_vouched_for=split is not None).split(name)
     else:
-        chosen = _on_one_side(data, name, [division for division in trained.divisions if division.test_below])
+        of_whole_files = [division for division in trained.divisions if division.test_below]
+        chosen = _on_one_side(data, name, of_whole_files or trained.divisions)
     log.info(
         "%s has no splits, so it is divided as in training, and its %s part has %d of its %d utterances. %s",
         *(data.source, name, len(chosen), len(data), _WHOLE),

@@ -42,7 +42,9 @@ def score_readable(
     batch_size: int | None = None,
 ) -> tuple[Floats, Flags]:
     """The scores, and which items the model could read. The others score 0."""
-    readable = np.array([encoder.can_read(item, without) for item in items], bool)
+    readable = [encoder.can_read(item, without) for item in items]
+    if all(readable):
+        return score_with(engine, encoder, items, without, batch_size), np.array(readable, bool)
     scores = np.zeros(len(items), np.float32)
     scores[readable] = score_with(engine, encoder, list(compress(items, readable)), without, batch_size)
-    return scores, readable
+    return scores, np.array(readable, bool)

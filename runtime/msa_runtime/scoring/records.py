@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from msa_runtime.data.utterances import MODALITIES, Flags, Floats, Utterances
@@ -37,6 +38,11 @@ class ScoredFiles:
     label_scale: float
     kept: Sequence[str]
     has_several_inputs: bool
+
+    @property
+    def named_files(self) -> list[Path]:
+        clips = (item for result in self.results for item in result.utterances if item.files)
+        return [path for item in clips for path in item.files.values()]
 
     def columns(self, explained: bool) -> list[str]:
         """The columns that apply to these results."""
