@@ -12,6 +12,10 @@ TONE = 0.3 * np.sin(2 * np.pi * 440 * np.arange(3 * RATE) / RATE)
 FORMATS = [
     ("a.wav", 8000, "mono", "pcm_s16le"),
     ("a.aiff", 22_050, "mono", "pcm_s16be"),
+    ("a.w64", 16_000, "2.1", "pcm_s24le"),
+    ("a.caf", 16_000, "mono", "pcm_s16le"),
+    ("a.au", 8000, "mono", "pcm_mulaw"),
+    ("a.wmv", 16_000, "mono", "pcm_s16le"),
     ("a.flac", 96_000, "stereo", "flac"),
     ("a.m4a", 44_100, "stereo", "aac"),
     ("a.mkv", 48_000, "5.1", "aac"),
@@ -65,6 +69,17 @@ def test_a_wav_that_was_written_to_a_pipe_is_not_cut_off(stated, tmp_path):
 def test_a_video_whose_sound_ends_early_is_not_cut_off(name, tmp_path):
     path = write_recording(tmp_path / name, TONE, np.zeros((40, 32, 32, 3), np.uint8))
     assert len(samples_of(path)) / RATE == pytest.approx(3, abs=0.15)
+
+
+def test_a_video_that_is_cut_off_in_its_sound_gets_a_message(tmp_path):
+    path = write_recording(
+        tmp_path / "a.mp4", np.tile(TONE, 2), np.zeros((2, 32, 32, 3), np.uint8), picture_times=[0, 6]
+    )
+    with av.open(path) as container:
+        half = list(container.demux(audio=0))[45].pos
+    path.write_bytes(path.read_bytes()[:half])
+    with pytest.raises(MsaError, match="cut off"):
+        samples_of(path)
 
 
 def test_a_damaged_packet_is_counted_and_what_follows_stays_in_time(tmp_path):

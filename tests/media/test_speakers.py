@@ -1,5 +1,6 @@
 """Who speaks, from channels, tracks and RTTM files. Bursts of noise stand for speech."""
 
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,17 @@ def test_tracks_that_differ_are_speakers_and_a_mix_of_them_adds_nothing(tmp_path
         for start in (2, 6)
     ]
     assert heard == [["track 2"], ["track 3"]]
+
+
+@pytest.mark.parametrize("count", [3, 10])
+def test_a_recorder_may_have_any_number_of_channels(count, tmp_path):
+    samples = np.zeros((count, len(ANN)))
+    samples[0], samples[-1] = ANN, BO
+    with wave.open(str(tmp_path / "a.wav"), "wb") as file:
+        file.setparams((count, 2, RATE, 0, "NONE", ""))
+        file.writeframes((samples.T * 32767).astype("<i2").tobytes())
+    sources = Sources(decode.contents(tmp_path / "a.wav").tracks)
+    assert [source.name for source in sources.each] == ["channel 1", f"channel {count}"]
 
 
 def test_a_mix_has_every_track(tmp_path):

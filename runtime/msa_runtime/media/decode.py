@@ -1,17 +1,19 @@
 """Sound and pictures from a file, a little at a time. Times count from the start of the file."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import av
 import numpy as np
-from numpy.typing import NDArray
 
 from msa_runtime.data.utterances import Floats
 from msa_runtime.errors import MsaError
+from msa_runtime.media.containers.length import check_whole
+from msa_runtime.media.containers.orientation import Picture, display_matrix, upright
 
 RATE = 16_000
 _LONGEST_SIDE = 480  # of the pictures that faces are found in
@@ -19,14 +21,10 @@ _LONGEST_SIDE = 480  # of the pictures that faces are found in
 _JITTER = 0.1  # by which a packet may be late without any sound being missing before it
 _ROUNDING = 0.005  # of times in a container
 _LONGEST_GAP = 3600  # a greater jump is a change of clock
-_SHORTFALL = 1.0  # by which a recording may fall short of its stated length
 _NEXT_FRAME = 0.07  # a frame that comes this soon stands for a moment; trained bundles expect that of steady video
 
-_UNKNOWN_SIZE = 0x7F000000  # programs that write to a pipe state this many bytes or more, or none
 # Tags are often not UTF-8. PyAV bears that by itself from version 19, which no longer has the argument.
 _LENIENT_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-
-Picture = NDArray[np.uint8]
 
 
 @dataclass
@@ -58,10 +56,10 @@ class Track:
 
     def _frames(self, container: Any) -> Iterator[Any]:
         stream = container.streams.audio[self.number - 1]
-        self.damaged_packets, good_packets, sound_seconds, last_time = 0, 0, 0.0, 0.0
+        self.damaged_packets, good_packets, sound_seconds = 0, 0, 0.0
+        ends: dict[int, float] = defaultdict(float)  # of each stream
         for packet in container.demux():
-            if packet.pts is not None:
-                last_time = max(last_time, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            ends[packet.stream.index] = max(ends[packet.stream.index], _end_of(packet))
             if packet.stream.index != stream.index:
                 continue
             frames = _decoded(packet)
@@ -71,7 +69,7 @@ class Track:
                 good_packets += 1
                 sound_seconds += sum(frame.samples / frame.sample_rate for frame in frames)
                 yield from frames
-        _check_whole(self.path, container, sound_seconds, last_time)
+        check_whole(self.path, container, stream, sound_seconds, ends)
         if self.damaged_packets > good_packets:
             raise MsaError(
                 f"{self.path} is cut off or damaged: {self.damaged_packets} of its "
@@ -123,8 +121,8 @@ def pictures(path: Path, times: Iterable[float]) -> Iterator[Picture]:
             picture = None
             while time is not None and time <= until:
                 if picture is None:
-                    matrix = matrix or _display_matrix(frame)
-                    picture = _upright(_shrunk(frame, stream.sample_aspect_ratio or 1), matrix)
+                    matrix = matrix or display_matrix(frame)
+                    picture = upright(_shrunk(frame, stream.sample_aspect_ratio or 1), matrix)
                 yield picture
                 time = next(wanted, None)
             if time is None:
@@ -154,12 +152,17 @@ def _decoded(packet: Any) -> list[Any] | None:
         return None
 
 
+def _end_of(packet: Any) -> float:
+    return 0 if packet.pts is None else float((packet.pts + (packet.duration or 0)) * packet.time_base)
+
+
 def _origin(container: Any) -> float:
     return float((container.start_time or 0) / av.time_base)
 
 
 def _channel_count(layout: Any) -> int:
-    is_surround = any(channel.name == "LFE" for channel in layout.channels)
+    """FFmpeg also calls three microphones "2.1", and its mix would leave the third out."""
+    is_surround = len(layout.channels) >= 6 and any(channel.name == "LFE" for channel in layout.channels)
     return 1 if is_surround else max(1, len(layout.channels))
 
 
@@ -194,28 +197,6 @@ class _Resampler:
         return np.broadcast_to(samples, (self._channel_count, frame.samples))
 
 
-def _check_whole(path: Path, container: Any, sound_seconds: float, last_time: float) -> None:
-    """Formats that are not named here only guess their length from the file's size, so theirs proves nothing."""
-    formats = set(container.format.name.split(","))
-    if formats & {"wav", "aiff", "avi"}:
-        found, stated, allowed = sound_seconds, sound_seconds / _share_of_stated_size(path), _JITTER
-    elif formats & {"mp4", "matroska", "flac", "flv", "asf", "caf"}:
-        found, stated, allowed = last_time, (container.duration or 0) / av.time_base, _SHORTFALL
-    else:
-        return
-    if found < stated - allowed:
-        raise MsaError(f"{path} is cut off: it ends at {found:.1f} s of {stated:.1f} s. Copy it again.")
-
-
-def _share_of_stated_size(path: Path) -> float:
-    """FFmpeg puts aside a header that promises more than the file holds, so the header is read here."""
-    with path.open("rb") as file:
-        kind, size = file.read(4), file.read(4)
-    byte_orders: dict[bytes, Literal["little", "big"]] = {b"RIFF": "little", b"FORM": "big"}
-    stated = int.from_bytes(size, byte_orders[kind]) if kind in byte_orders else 0
-    return path.stat().st_size / (stated + 8) if 0 < stated < _UNKNOWN_SIZE else 1
-
-
 def _video(container: Any) -> Any:
     moving = (
         stream
@@ -230,8 +211,7 @@ def _frames_on_screen(container: Any, stream: Any) -> Iterator[tuple[Any, float]
     stream.codec_context.thread_type = "AUTO"
     origin, shown, shown_from, end = _origin(container), None, 0.0, 0.0
     for packet in container.demux(stream):
-        if packet.pts is not None:
-            end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base) - origin)
+        end = max(end, _end_of(packet) - origin)
         for frame in _decoded(packet) or ():
             time = (frame.time or 0) - origin
             if shown is not None:
@@ -246,22 +226,3 @@ def _shrunk(frame: Any, pixel_aspect: float) -> Picture:
     shrink = min(1, _LONGEST_SIDE / max(width, height))
     picture: Picture = frame.to_ndarray(format="rgb24", width=round(width * shrink), height=round(height * shrink))
     return picture
-
-
-def _display_matrix(frame: Any) -> list[list[int]]:
-    """Phones store how to turn or mirror the picture: a pixel at (x, y) is shown at (x, y) times this matrix."""
-    stored = frame.side_data.get("DISPLAYMATRIX")
-    matrix = np.eye(3, dtype=np.int32) if stored is None else np.frombuffer(bytes(stored), np.int32).reshape(3, 3)
-    return [row[:2] for row in matrix.tolist()[:2]]
-
-
-def _upright(picture: Picture, matrix: list[list[int]]) -> Picture:
-    (x_to_x, x_to_y), (y_to_x, y_to_y) = matrix
-    across, down = x_to_x, y_to_y
-    if abs(x_to_y) > abs(x_to_x):
-        picture, across, down = picture.swapaxes(0, 1), y_to_x, x_to_y
-    if across < 0:
-        picture = picture[:, ::-1]
-    if down < 0:
-        picture = picture[::-1]
-    return np.ascontiguousarray(picture)

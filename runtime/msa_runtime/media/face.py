@@ -9,6 +9,7 @@ import numpy as np
 from msa_runtime.data.pooling import pool_by_time
 from msa_runtime.data.utterances import Floats
 from msa_runtime.media import decode
+from msa_runtime.media.containers.orientation import Picture
 from msa_runtime.media.parallel import map_in_order
 from msa_runtime.media.recipe import FaceRecipe
 
@@ -28,7 +29,7 @@ class FaceEncoder:
             rows[place] = row
         return pool_by_time(rows, np.column_stack([starts, starts + interval]), word_times)
 
-    def _row(self, picture: decode.Picture) -> Any:
+    def _row(self, picture: Picture) -> Any:
         try:
             detector = self._detectors.pop()
         except IndexError:

@@ -1,0 +1,1 @@
+"""What a file states about its own sound and pictures, beyond what PyAV acts on."""
