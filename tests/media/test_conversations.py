@@ -92,6 +92,17 @@ def test_speech_that_the_subtitles_leave_out_is_recognised(praise, complaint, tm
     assert "a.srt from 0:01:00 on lie past the end" in caplog.text
 
 
+def test_a_short_reply_between_two_cues_is_not_lost(real_data, tmp_path):
+    path = write_wav(tmp_path / "a.wav", samples_of(real_data / "conversations/call.flac")[: round(12.6 * RATE)])
+    before, after = (
+        "Hello? Hello? Oh, hello. I didn't know you were there.",
+        "Okay, then I thought you know, I heard a beep.",
+    )
+    write_subtitles(tmp_path / "a.srt", (6.6, 9.8, before), (10.8, 12.6, after))
+    *_, reply, last = rows_of(path)
+    assert ("neither" in reply.words, last.text) == (True, after)
+
+
 def test_captions_that_lag_do_not_give_their_words_twice(praise, tmp_path):
     path = write_wav(tmp_path / "a.wav", placed(6, (praise, 0.5)))
     write_subtitles(tmp_path / "a.srt", (2, 4.5, PRAISE))

@@ -37,6 +37,7 @@ def test_the_speakers_frames_are_pooled_and_lost_faces_are_missing(content, enco
         ([HEADER, "1, 0, 0.000, 1, 1, 9", "2, 0, 0.000, 1, 1, 9"], "Every timestamp .* is 0"),
         ([HEADER, *FRAMES, "4, 0, 1.5"], "Line 5"),
         ([HEADER, "1, 0, 0.0, 1, much, 9"], "Line 2"),
+        ([HEADER, *FRAMES, "4, 0, nan, 1, 1, 9"], "no number of seconds"),
         ([HEADER], "no frames"),
         (["file,label", "a.wav,1"], "lacks OpenFace's columns"),
     ],

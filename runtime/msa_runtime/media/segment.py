@@ -45,11 +45,11 @@ def _quietest_place(samples: Floats) -> int:
     return (quiet_from + _QUIET_STEPS // 2) * _STEP
 
 
-def timed(pieces: Iterable[Floats], start: float = 0) -> Iterator[Excerpt]:
+def timed(pieces: Iterable[Floats]) -> Iterator[Excerpt]:
     """Pieces of sound that follow each other, each with its time."""
     count = 0
     for samples in pieces:
-        yield samples, start + count / RATE
+        yield samples, count / RATE
         count += len(samples)
 
 
@@ -72,9 +72,10 @@ class Tape:
             self._last += len(block)
         return np.concatenate([np.empty(0, np.float32), *self._held])[first - self._first : last - self._first]
 
-    def seconds(self, start: float = 0, end: float = math.inf) -> Iterator[Floats]:
-        """A part of any length, a second at a time."""
-        while start < end and len(samples := self.samples(start, min(start + 1, end))):
+    def seconds(self) -> Iterator[Floats]:
+        """All of it, a second at a time."""
+        start = 0
+        while len(samples := self.samples(start, start + 1)):
             yield samples
             start += 1
 

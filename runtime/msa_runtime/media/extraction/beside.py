@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import accumulate
 from pathlib import Path
 
 from msa_runtime.errors import MsaError, some_of
@@ -30,7 +31,7 @@ class Neighbours:
     """It lists each folder once, since one may hold many thousands of clips. Names may be in either case."""
 
     def __init__(self) -> None:
-        self._listings: dict[Path, dict[str, list[Path]]] = {}
+        self._listings: dict[Path, _Listing] = {}
 
     def rttm_of(self, recording: Path) -> Path | None:
         return self._named_after(recording, ".rttm").get("")
@@ -56,30 +57,33 @@ class Neighbours:
 
     def _named_after(self, recording: Path, suffix: str) -> dict[str, Path]:
         """The files with this suffix, by the tags in their names."""
-        own_stem = recording.stem.lower()
+        if recording.parent not in self._listings:
+            self._listings[recording.parent] = _Listing(recording.parent)
+        listing, own_stem = self._listings[recording.parent], recording.stem.lower()
         found: dict[str, Path] = {}
         for stem in (recording.name.lower(), own_stem, _ZOOM_VIEW.sub("", own_stem)):
-            similar = self._listing(recording.parent).get(stem.partition(".")[0], [])
-            others = [path for path in similar if is_recording(path) and path.stem != recording.stem]
-            for path in similar:
-                if path.suffix.lower() != suffix or not path.stem.lower().startswith(stem):
-                    continue
+            for path in listing.by_stem.get(stem, []):
                 tags = path.stem.lower().removeprefix(stem)
-                is_anothers = any(_is_closer(other, recording, path) for other in others) or is_recording(f"a{tags}")
-                if (not tags or _TAGS.fullmatch(tags)) and not is_anothers and path.is_file():
+                has_known_tags = not tags or (_TAGS.fullmatch(tags) and not is_recording(f"{stem}{tags}"))
+                # talk.old.srt belongs to talk.old.wav where there is one, and not to talk.wav.
+                longer_stems = (other for other in _stems(path) if len(other) > len(own_stem))
+                if path.suffix.lower() == suffix and has_known_tags and listing.recordings.isdisjoint(longer_stems):
                     found.setdefault(tags, path)
         return found
 
-    def _listing(self, folder: Path) -> dict[str, list[Path]]:
-        """By the part of the name before the first dot."""
-        if folder not in self._listings:
-            listing = defaultdict(list)
-            for path in sorted(folder.glob("*")):
-                listing[path.name.lower().partition(".")[0]].append(path)
-            self._listings[folder] = listing
-        return self._listings[folder]
+
+class _Listing:
+    def __init__(self, folder: Path) -> None:
+        self.recordings: set[str] = set()  # their stems
+        self.by_stem: dict[str, list[Path]] = defaultdict(list)  # the files that may belong to one
+        for path in sorted(folder.glob("*")):
+            if is_recording(path):
+                self.recordings.add(path.stem.lower())
+            elif path.suffix.lower() in (".srt", ".vtt", ".rttm") and path.is_file():
+                for stem in _stems(path):
+                    self.by_stem[stem].append(path)
 
 
-def _is_closer(other: Path, recording: Path, file: Path) -> bool:
-    """talk.old.srt belongs to talk.old.wav where there is one, and not to talk.wav."""
-    return file.name.startswith(f"{other.stem}.") and len(other.stem) >= len(recording.stem)
+def _stems(path: Path) -> list[str]:
+    """Of talk.en.srt, they are talk and talk.en."""
+    return list(accumulate(path.stem.lower().split("."), "{}.{}".format))

@@ -18,7 +18,6 @@ from msa_runtime.media.extraction.openface import openface_rows
 from msa_runtime.media.extraction.progress import seconds_shown
 from msa_runtime.media.recognise import WINDOW_SECONDS
 from msa_runtime.media.request import FeatureRequest
-from msa_runtime.media.segment import Tape
 from msa_runtime.media.sentences.cutting import Word, as_utterance, evenly, span_of
 from msa_runtime.media.sessions import Sessions
 from msa_runtime.media.speakers.attribution import Speakers
@@ -80,8 +79,8 @@ class Extractor:
 
         remarks: list[str] = []
         if recording.subtitles:
-            tapes = (lambda: Tape(shown(sources.mixed()))) if sources else None
-            utterances, remarks = subtitled.read_along(recording, tapes, contents.seconds, hearing, speakers)
+            sound = (lambda: shown(sources.mixed())) if sources else None
+            utterances, remarks = subtitled.read_along(recording, sound, contents.seconds, hearing, speakers)
         elif sources:
             utterances = []
             for place, source in enumerate(sources.each):

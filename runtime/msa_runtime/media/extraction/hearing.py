@@ -1,6 +1,6 @@
 """From blocks of sound to timed words with their voices, and on to utterances. The sound need not come from a file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from enum import Enum
@@ -15,6 +15,8 @@ from msa_runtime.media.segment import Excerpt, timed, windows
 from msa_runtime.media.sentences.cutting import Passage, Word, as_utterance, sentences, times_of
 from msa_runtime.media.sessions import Sessions
 from msa_runtime.media.speakers.attribution import Speakers
+
+Select = Callable[[list[Word]], list[Word]]  # the wanted part of what was heard
 
 _NOBODY = Speakers()
 _FEWEST_WORDS_TO_JUDGE = 3
@@ -37,21 +39,25 @@ class Hearing:
     def __init__(self, sessions: Sessions, jobs: int = 1) -> None:
         self._sessions, self.jobs = sessions, jobs
 
-    def utterances(self, excerpts: Iterable[Excerpt], speakers: Speakers = _NOBODY) -> Iterator[Utterance]:
+    def utterances(
+        self, excerpts: Iterable[Excerpt], speakers: Speakers = _NOBODY, select: Select = list
+    ) -> Iterator[Utterance]:
         """Each utterance as soon as it has ended. Only a few excerpts and one sentence are held at a time."""
 
         def hear(excerpt: Excerpt) -> Passage:
             samples, start = excerpt
-            return Passage(self.recognise(samples, start, speakers), start + len(samples) / RATE)
+            return Passage(self.recognise(samples, start, speakers, select), start + len(samples) / RATE)
 
         return map(as_utterance, sentences(map_in_order(hear, excerpts, self.jobs)))
 
-    def recognise(self, samples: Floats, start: float, speakers: Speakers = _NOBODY) -> list[Word]:
+    def recognise(
+        self, samples: Floats, start: float, speakers: Speakers = _NOBODY, select: Select = list
+    ) -> list[Word]:
         """The words, and the stretches that cannot be made out, in order."""
         heard = self._listen(samples)
         unclear = [Word("", start + first, start + last) for first, last in heard.unclear]
-        words = self._with_voices(_attributed(_words_of(heard, start), speakers), samples, start)
-        return sorted(words + _attributed(unclear, speakers), key=lambda word: word.start)
+        words = self._with_voices(_attributed(select(_words_of(heard, start)), speakers), samples, start)
+        return sorted(words + _attributed(select(unclear), speakers), key=lambda word: word.start)
 
     def align(self, samples: Floats, start: float, texts: Sequence[str]) -> tuple[list[Word], Fit]:
         heard = self._listen(samples, texts)
@@ -94,9 +100,9 @@ def loading_a_network() -> Iterator[None]:
         raise UnpreparedError(str(error)) from error
 
 
-def in_windows(blocks: Iterable[Floats], start: float = 0) -> Iterator[Excerpt]:
+def in_windows(blocks: Iterable[Floats]) -> Iterator[Excerpt]:
     """Of the length in which the recogniser hears best."""
-    return timed(windows(blocks, *WINDOW_SECONDS), start)
+    return timed(windows(blocks, *WINDOW_SECONDS))
 
 
 def bare(word: str) -> str:

@@ -26,6 +26,8 @@ def openface_rows(path: Path, word_times: Floats) -> Floats:
         )
     columns = _columns(path)
     times, is_tracked = columns["timestamp"], columns["success"] > 0
+    if not np.isfinite(times).all():
+        raise MsaError(f"{path} has a timestamp that is no number of seconds. Correct it, or make the file again.")
     if len(times) > 1 and not np.ptp(times) and ("frame" not in columns or np.ptp(columns["frame"])):
         raise MsaError(
             f"Every timestamp in {path} is {times[0]:g}, which OpenFace writes for a folder of pictures, so its frames "

@@ -1,18 +1,16 @@
 """Utterances from subtitles: their words are aligned to the sound, and what they leave out is recognised."""
 
 import math
-from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from difflib import SequenceMatcher
-from itertools import chain
 
 from msa_runtime.data.utterances import Floats, Utterance
 from msa_runtime.errors import MsaError, some_of
 from msa_runtime.media.decode import RATE
 from msa_runtime.media.extraction.beside import Recording
-from msa_runtime.media.extraction.hearing import Fit, Hearing, bare, in_windows
+from msa_runtime.media.extraction.hearing import Fit, Hearing
+from msa_runtime.media.extraction.left_out import left_out
 from msa_runtime.media.parallel import map_in_order
 from msa_runtime.media.segment import Tape
 from msa_runtime.media.sentences.cutting import Passage, Word, as_utterance, evenly, sentences, span_of
@@ -24,12 +22,6 @@ from msa_runtime.media.subtitles.speech import Cue, read_cues
 _SLACK = 0.5  # by which a cue's times may miss its words
 _LONGEST_GROUP = 12  # of cues that are aligned together
 _LONGEST_CUE = 300
-_SHORTEST_GAP = 0.8  # between sentences, that is searched for other speech
-_WORD_START, _WORD_END = 0.1, 0.3  # by which a word's sound may begin before its times, and outlast them
-_SHORTEST_UNCLEAR = 2  # less, between two sentences, is the background that goes on under them
-_LAG = 6  # by which live captions may follow the speech
-
-_KNOWN_SHARE = 0.7  # of recognised words; some are misheard
 
 
 @dataclass(frozen=True)
@@ -50,18 +42,22 @@ class _Group:
 
 
 def read_along(
-    recording: Recording, new_tape: Callable[[], Tape] | None, seconds: float, hearing: Hearing, speakers: Speakers
+    recording: Recording,
+    sound: Callable[[], Iterable[Floats]] | None,
+    seconds: float,
+    hearing: Hearing,
+    speakers: Speakers,
 ) -> tuple[list[Utterance], list[str]]:
-    """The utterances, in no order, and remarks. A recording with no sound has no tape, only its length."""
+    """The utterances, in no order, and remarks. `sound` plays the recording from its start, if it has any."""
     assert recording.subtitles
     groups = _groups(read_cues(recording.subtitles))
-    if new_tape:
-        groups = _aligned(groups, new_tape(), hearing)
+    if sound:
+        groups = _aligned(groups, Tape(sound()), hearing)
     elif seconds:
         groups = [replace(group, fit=Fit.PAST_THE_END) if group.start >= seconds else group for group in groups]
     _refuse_if_mostly([Fit.PAST_THE_END, Fit.OTHER_WORDS], groups, recording)
     written = _sentences(groups, speakers)
-    heard = _left_out(written, new_tape(), hearing, speakers) if new_tape else []
+    heard = left_out(written, sound(), hearing, speakers) if sound else []
     if any(item.words for item in heard):  # so the speech is there, but not where the cues are
         _refuse_if_mostly([Fit.PAST_THE_END, Fit.OTHER_WORDS, Fit.NO_SPEECH], groups, recording)
     return [*map(as_utterance, written), *heard], list(_remarks(groups, heard, recording.subtitles.name))
@@ -144,41 +140,6 @@ def _with_speakers(words: list[Word], speakers: Speakers) -> list[Word]:
         ((speaker, _),) = Counter(speakers.during(word.start, word.end) for word in run).most_common(1)
         attributed += [replace(word, speaker=word.speaker or speaker) for word in run]
     return attributed
-
-
-def _left_out(written: list[list[Word]], tape: Tape, hearing: Hearing, speakers: Speakers) -> list[Utterance]:
-    """What can be heard between the sentences of the subtitles."""
-    gaps = list(_gaps(sorted((sentence[0].start, sentence[-1].end) for sentence in written)))
-    excerpts = chain.from_iterable(in_windows(tape.seconds(start, end), start) for start, end in gaps)
-    known = sorted((word.start, bare(word.text)) for word in chain.from_iterable(written))
-    heard = hearing.utterances(excerpts, speakers)
-    return [item for item in heard if _adds_something(item, known) and not _is_the_tail_of_a_word(item, gaps)]
-
-
-def _gaps(spans: list[tuple[float, float]]) -> Iterator[tuple[float, float]]:
-    covered_until = 0.0
-    for start, end in [*spans, (math.inf, math.inf)]:
-        if start - covered_until >= _SHORTEST_GAP:
-            yield covered_until, start - _WORD_START
-        covered_until = max(covered_until, end + _WORD_END)
-
-
-def _is_the_tail_of_a_word(item: Utterance, gaps: list[tuple[float, float]]) -> bool:
-    """A drawn-out last word reaches into the gap, where its end is heard as another."""
-    start, _ = span_of(item)
-    return len(item.words) == 1 and any(first > 0 and first <= start < first + _WORD_END for first, _ in gaps)
-
-
-def _adds_something(item: Utterance, known: list[tuple[float, str]]) -> bool:
-    """Not if the subtitles do have these words, a little early or late."""
-    start, end = span_of(item)
-    if not item.words:
-        return end - start >= _SHORTEST_UNCLEAR
-    first, last = (bisect_left(known, (time, "")) for time in (start - _LAG, end + _LAG))
-    said, nearby = [bare(word) for word in item.words], [word for _, word in known[first:last]]
-    runs = SequenceMatcher(None, said, nearby, autojunk=False).get_matching_blocks()
-    shared = sum(run.size for run in runs if run.size >= min(2, len(said)))  # single words recur by chance
-    return shared < _KNOWN_SHARE * len(said)
 
 
 def _refuse_if_mostly(fits: Collection[Fit], groups: Sequence[_Group], recording: Recording) -> None:
