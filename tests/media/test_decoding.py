@@ -32,15 +32,6 @@ def test_any_rate_and_layout_decodes_to_the_same_sound(name, rate, layout, codec
     assert np.abs(np.fft.rfft(samples[RATE : 2 * RATE])).argmax() == 440
 
 
-def test_stereo_is_mixed_as_ffmpeg_mixes_it(tmp_path):
-    """Trained bundles heard that mix."""
-    path = write_recording(tmp_path / "a.flac", [TONE, 0.2 * TONE[::-1]], rate=44_100, codec="flac")
-    resampler = av.AudioResampler("flt", "mono", RATE)
-    with av.open(path) as container:
-        frames = [part for frame in [*container.decode(audio=0), None] for part in resampler.resample(frame)]
-    np.testing.assert_allclose(samples_of(path), np.concatenate([frame.to_ndarray()[0] for frame in frames]), atol=1e-6)
-
-
 def test_metadata_that_is_not_utf_8_is_no_obstacle(tmp_path):
     path = write_recording(tmp_path / "a.flac", TONE, codec="flac", title="caf?")
     path.write_bytes(path.read_bytes().replace(b"caf?", "café".encode("latin-1")))

@@ -3,6 +3,7 @@
 import wave
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
@@ -88,6 +89,16 @@ def test_a_recorder_may_have_any_number_of_channels(count, tmp_path):
         file.writeframes((samples.T * 32767).astype("<i2").tobytes())
     sources = Sources(decode.contents(tmp_path / "a.wav").tracks)
     assert [source.name for source in sources.each] == ["channel 1", f"channel {count}"]
+
+
+@pytest.mark.parametrize("channels", [[BOTH, 0.5 * BOTH], [ANN, BO]], ids=["one-speaker", "two"])
+def test_stereo_is_mixed_to_the_very_samples_that_trained_bundles_heard(channels, tmp_path):
+    path = write_recording(tmp_path / "a.flac", channels, rate=44_100, codec="flac")
+    resampler = av.AudioResampler("flt", "mono", RATE)
+    with av.open(path) as container:
+        frames = [part for frame in [*container.decode(audio=0), None] for part in resampler.resample(frame)]
+    mixed = np.concatenate(list(Sources(decode.contents(path).tracks).mixed()))
+    np.testing.assert_array_equal(mixed, np.concatenate([frame.to_ndarray()[0] for frame in frames]))
 
 
 def test_a_mix_has_every_track(tmp_path):

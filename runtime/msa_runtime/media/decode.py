@@ -38,8 +38,15 @@ class Track:
 
     def blocks(self) -> Iterator[Floats]:
         """(channels, samples) at 16 kHz. Silence stands for sound that is late or damaged."""
+        return self._blocks(self.channel_count)
+
+    def mono(self) -> Iterator[Floats]:
+        """As FFmpeg mixes it, which is what trained bundles heard."""
+        return (block[0] for block in self._blocks(1))
+
+    def _blocks(self, channel_count: int) -> Iterator[Floats]:
         with _opened(self.path) as container:
-            resampler, origin, end = _Resampler(self.channel_count), _origin(container), 0.0
+            resampler, origin, end = _Resampler(channel_count), _origin(container), 0.0
             damage_made_good = -1
             for frame in self._frames(container):
                 # A delay is certain at the start and after damage. Elsewhere it may be an unsteady clock.
@@ -48,7 +55,7 @@ class Track:
                 delay = 0 if frame.time is None else frame.time - origin - end
                 if allowed < delay < _LONGEST_GAP:
                     yield from resampler.rest()
-                    yield from _silence(self.channel_count, delay)
+                    yield from _silence(channel_count, delay)
                     end += delay
                 yield from resampler.convert(frame)
                 end += frame.samples / frame.sample_rate
@@ -103,13 +110,7 @@ def duration(path: Path) -> float:
 
 def sound(path: Path) -> Iterator[Floats]:
     """Blocks of mono samples at 16 kHz, from the first audio track."""
-    return (mono(block) for block in contents(path).tracks[0].blocks())
-
-
-def mono(block: Floats) -> Floats:
-    """At the level that FFmpeg gives a mix."""
-    mixed: Floats = block.sum(0) / np.float32(np.sqrt(len(block)))
-    return mixed
+    return contents(path).tracks[0].mono()
 
 
 def pictures(path: Path, times: Iterable[float]) -> Iterator[Picture]:

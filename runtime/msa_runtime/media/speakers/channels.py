@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from msa_runtime.data.utterances import Floats
-from msa_runtime.media.decode import RATE, Track, mono
+from msa_runtime.media.decode import RATE, Track
 from msa_runtime.media.segment import Tape
 
 _FRAME = 0.04  # seconds
@@ -43,8 +43,12 @@ class Source:
     name: str | None = None
 
     def blocks(self) -> Iterator[Floats]:
-        channels, signs = list(self.signs), np.array(list(self.signs.values()), np.float32)
-        return (mono(block[channels] * signs[:, None]) for block in self.track.blocks())
+        if self.track.channel_count <= 2 and sum(self.signs.values()) == self.track.channel_count:
+            return self.track.mono()
+        weights = np.zeros((self.track.channel_count, 1), np.float32)
+        for channel, sign in self.signs.items():
+            weights[channel] = sign / len(self.signs)
+        return ((weights * block).sum(0) for block in self.track.blocks())
 
 
 @dataclass(frozen=True)
