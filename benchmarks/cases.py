@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.engines import QUIET_ENVIRONMENT
-from benchmarks.processes import seconds_of
+from benchmarks.processes import PEERS_PYTHON, seconds_of
 from benchmarks.workloads import FIELD_LENGTH, TURNS, Workloads
 from msa_export.export import export
 from msa_runtime import Utterances, read
@@ -15,7 +15,6 @@ from msa_runtime.data.readers.npz_writer import write_npz
 from msa_runtime.files import sha256_of
 from msa_train.run import CALIBRATION, WEIGHTS, Run
 
-PEERS_PYTHON = Path(__file__).parent / ".venv/bin/python"
 _SINGLES = 100  # utterances that are scored one at a time, in each round
 _SAMPLE = 128  # utterances on which peers are calibrated and tuned
 _LONG = 24  # there are few long utterances

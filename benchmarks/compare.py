@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.cases import PEERS_PYTHON, Case
+from benchmarks.cases import Case
 from benchmarks.engines import ENGINES, FIELD, QUIET_ENVIRONMENT
+from benchmarks.processes import PEERS_PYTHON
 from benchmarks.workloads import TURNS
 from msa_runtime import Predictor
 from msa_runtime.scoring.metrics import sentiment_metrics

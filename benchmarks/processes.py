@@ -1,6 +1,5 @@
 """Time and memory of whole processes. Memory is read from Linux's /proc."""
 
-import os
 import re
 import subprocess
 import sys
@@ -8,6 +7,9 @@ import time
 from pathlib import Path
 from typing import Any
 
+from benchmarks.engines import QUIET_ENVIRONMENT
+
+PEERS_PYTHON = Path(__file__).parent / ".venv/bin/python"
 # A child's ru_maxrss starts from its parent's, so commands are started from a parent that holds nothing.
 _LAUNCHER = """
 import os, subprocess, sys, time
@@ -43,9 +45,8 @@ def msa_run(*arguments: Any, repeats: int = 1) -> dict[str, float]:
 
 def run_peer(script: str, *arguments: Any) -> str:
     """Run one of the benchmark's scripts in the peers' environment, and return what it prints."""
-    here = Path(__file__).parent
-    command = [here / ".venv/bin/python", "-P", here / f"{script}.py", *map(str, arguments)]
-    quiet = os.environ | {"ORT_DISABLE_TELEMETRY": "1"}
+    command = [PEERS_PYTHON, "-P", Path(__file__).with_name(f"{script}.py"), *map(str, arguments)]
+    quiet = QUIET_ENVIRONMENT | {"ORT_DISABLE_TELEMETRY": "1"}
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, env=quiet).stdout
 
 

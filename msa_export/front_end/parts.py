@@ -36,7 +36,6 @@ _PAGE = 4096
 @torch.no_grad()
 def make_part(recipe: Recipe, source_folder: str) -> Part:
     """The part for `recipe`, which is built unless the folder has it. Weights that it names must match."""
-    speech = None
     if isinstance(recipe, VoiceRecipe):
         source = load_checked("WhisperModel", source_folder).encoder
     elif isinstance(recipe, FaceRecipe):
@@ -57,32 +56,40 @@ def make_part(recipe: Recipe, source_folder: str) -> Part:
         return prepared
 
     log.info("Converting %s to int8", model)
-    if speech:
-        files = _written(speech.graph, "speech", recipe, speech.check)
-        width = len(speech.alphabet.pieces)
-        part = Part("speech", recipe.feature_set, width, next(iter(files)), files, speech.alphabet, speech.framing)
+    if isinstance(recipe, VoiceRecipe):
+        part = _voice_part(source, recipe)
+    elif isinstance(recipe, FaceRecipe):
+        part = _face_part(source, recipe)
     else:
-        part = _encoder_part(source, recipe)
+        graph, files = _written(speech.graph, "speech", recipe, speech.check)
+        width = len(speech.alphabet.pieces)
+        part = Part("speech", recipe.feature_set, width, graph, files, speech.alphabet, speech.framing)
     record(part)
     return part
 
 
-def _encoder_part(source: Any, recipe: Recipe) -> Part:
-    assert isinstance(recipe, VoiceRecipe | FaceRecipe)
-    if recipe.layer is not None and not 0 < recipe.layer <= (depth := source.config.num_hidden_layers):
-        raise MsaError(f"The recipe reads layer {recipe.layer}, but {recipe.model} has layers 1 to {depth}.")
-    generator, width = torch.Generator().manual_seed(0), source.config.hidden_size
-    if isinstance(recipe, VoiceRecipe):
-        voice, noise = Voice(source, recipe).eval(), torch.randn(RATE + 4321, generator=generator)
-        # It is checked at a length that tracing did not see.
-        build = partial(traced_graph, voice, {"waveform": noise[:RATE]}, "voice", any_length=True)
-        files = _written(build, "voice", recipe, partial(_check_features, recipe, voice, {"waveform": noise}))
-        return Part("audio", recipe.feature_set, width, next(iter(files)), files)
-    blurred = nn.functional.interpolate(255 * torch.rand(1, 3, 7, 7, generator=generator), recipe.crop, mode="bilinear")
+def _voice_part(source: Any, recipe: VoiceRecipe) -> Part:
+    _check_layer(source, recipe)
+    voice, noise = Voice(source, recipe).eval(), torch.randn(RATE + 4321, generator=torch.Generator().manual_seed(0))
+    # It is checked at a length that tracing did not see.
+    build = partial(traced_graph, voice, {"waveform": noise[:RATE]}, "voice", any_length=True)
+    graph, files = _written(build, "voice", recipe, partial(_check_features, recipe, voice, {"waveform": noise}))
+    return Part("audio", recipe.feature_set, source.config.hidden_size, graph, files)
+
+
+def _face_part(source: Any, recipe: FaceRecipe) -> Part:
+    _check_layer(source, recipe)
+    colours = 255 * torch.rand(1, 3, 7, 7, generator=torch.Generator().manual_seed(0))
+    blurred = nn.functional.interpolate(colours, recipe.crop, mode="bilinear")
     face, picture = Face(source, recipe).eval(), {"face": blurred[0].permute(1, 2, 0).contiguous()}
     build = partial(traced_graph, face, picture, "features", any_length=False)
-    files = _written(build, "face", recipe, partial(_check_features, recipe, face, picture))
-    return Part("visual", recipe.feature_set, width, next(iter(files)), files)
+    graph, files = _written(build, "face", recipe, partial(_check_features, recipe, face, picture))
+    return Part("visual", recipe.feature_set, source.config.hidden_size, graph, files)
+
+
+def _check_layer(source: Any, recipe: VoiceRecipe | FaceRecipe) -> None:
+    if recipe.layer is not None and not 0 < recipe.layer <= (depth := source.config.num_hidden_layers):
+        raise MsaError(f"The recipe reads layer {recipe.layer}, but {recipe.model} has layers 1 to {depth}.")
 
 
 def _weights_name(model: Any) -> str:
@@ -107,15 +114,15 @@ def _check_features(recipe: Recipe, model: nn.Module, inputs: dict[str, Tensor],
 
 def _written(
     build: Callable[[], onnx.ModelProto], role: str, recipe: Recipe, check: Callable[[Any], str]
-) -> dict[str, str]:
-    """The hash of each file, the graph's first. They reach the front end's folder only if they pass `check`."""
+) -> tuple[str, dict[str, str]]:
+    """The graph's name, and the hash of each file. They reach the front end's folder only if they pass `check`."""
     name = f"{role}-{hashlib.sha256(recipe.feature_set.encode()).hexdigest()[:8]}.onnx"
     folder().mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".draft-", dir=folder()) as drafts:
         paths = _save(build(), Path(drafts, name), weights_apart=role == "speech")
         verdict = check(open_session(paths[0], 0))
         log.info("%s: %.0f MB, %s", name, sum(path.stat().st_size for path in paths) / 1e6, verdict)
-        return {path.name: sha256_of(path.replace(folder() / path.name)) for path in paths}
+        return name, {path.name: sha256_of(path.replace(folder() / path.name)) for path in paths}
 
 
 def _save(graph: onnx.ModelProto, path: Path, weights_apart: bool) -> list[Path]:

@@ -22,7 +22,7 @@ ROOM = 0.002 * HISS
 def recogniser(prepared_front_end):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MSA_FRONT_END", str(prepared_front_end))
-        sessions = Sessions(FeatureRequest([]), threads=2)
+        sessions = Sessions(FeatureRequest([]))
         with ThreadPoolExecutor(3) as pool:
             first, *others = pool.map(lambda _: sessions.recogniser, range(3))
     assert all(other is first for other in others)
@@ -114,6 +114,15 @@ def test_a_real_call_has_few_word_errors(recogniser, real_data):
     heard = recogniser.listen(samples_of(real_data / "conversations/call.flac"))
     assert word_error_rate(stm_text(real_data / "conversations/reference/call.stm"), " ".join(heard.words)) <= 0.13
     assert heard.unclear == []
+
+
+def test_each_true_line_of_a_real_call_matches_its_sound(recogniser, real_data):
+    samples = samples_of(real_data / "conversations/call.flac")
+    for line in (real_data / "conversations/reference/call.stm").read_text().splitlines():
+        _, _, _, start, end, *words = line.split()
+        assert recogniser.listen(samples[round(float(start) * 16_000) : round(float(end) * 16_000)], words).matches, (
+            line
+        )
 
 
 @pytest.mark.parametrize("corpus", ["ased", "nemo", "emodb"])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from msa_runtime.data.utterances import Floats
-from msa_runtime.media.ctc import Word
+from msa_runtime.media.ctc import Word, spans_of
 from msa_runtime.media.decode import RATE
 from msa_runtime.media.segment import cut_at_pauses
 
@@ -48,9 +48,8 @@ def sure_and_guessed(words: Sequence[Word], frame_seconds: float) -> tuple[list[
     """The words that can be trusted, and the phrases that are only the model's guesses."""
     sure: list[Word] = []
     guessed: list[Span] = []
-    spans = np.array([(word.start, word.stop) for word in words])
     overall = _mean_sureness(words) if words else 0.0
-    for place in cut_at_pauses(spans, _PHRASE_PAUSE / frame_seconds, most_words=_PHRASE_WORDS):
+    for place in cut_at_pauses(spans_of(words), _PHRASE_PAUSE / frame_seconds, most_words=_PHRASE_WORDS):
         phrase = words[place]
         letters = sum(len(word.text) for word in phrase)
         sureness = np.average([_mean_sureness(phrase), overall], weights=[letters, _BORROWED_LETTERS])

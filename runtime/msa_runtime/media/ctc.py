@@ -66,6 +66,11 @@ class Word(NamedTuple):
     sureness: float  # the geometric mean of its pieces' probabilities
 
 
+def spans_of(words: Sequence[Word]) -> NDArray[np.intp]:
+    """(words, 2) frames."""
+    return np.array([(word.start, word.stop) for word in words], np.intp).reshape(-1, 2)
+
+
 def recognise(log_probabilities: Floats, alphabet: Alphabet) -> list[Word]:
     """The likeliest piece of each frame. One that lasts counts once; a doubled one has a blank between."""
     best = log_probabilities.argmax(1)

@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from msa_runtime.data.pooling import pool_ranges
 from msa_runtime.data.utterances import Floats
@@ -23,6 +24,7 @@ WINDOW_SECONDS = (10, 20)
 _SPEAKER = "speaker"  # the output that Parakeet's graph has beside its pieces
 _NEVER = -20  # the log-probability of a piece in silence
 _SHORTEST = 640  # samples
+_SHORTEST_TO_JUDGE = RATE  # in less, cut tight as a subtitle may be, the model misses words that are there
 _SILENCE = 1e-4  # the peak below which there is nothing to hear; a model would amplify it into something
 
 
@@ -47,26 +49,15 @@ class Recogniser:
     def listen(self, samples: Floats, words: Sequence[str] | None = None) -> Heard:
         """Align `words`, or recognise them if there are none."""
         step, lead_in = self._framing.samples, self._framing.lead_in
-        frame_seconds = step / RATE
         rows = self._log_probabilities(samples)
         levels = np.pad(clarity.frame_levels(samples, step), (lead_in, 0), constant_values=clarity.NO_SOUND)
-        found, guessed = clarity.sure_and_guessed(ctc.recognise(rows, self._alphabet), frame_seconds)
-        unclear = clarity.unclear_spans(levels, found, guessed, frame_seconds)
-
+        found, guessed = clarity.sure_and_guessed(ctc.recognise(rows, self._alphabet), step / RATE)
+        unclear = self._seconds(clarity.unclear_spans(levels, found, guessed, step / RATE), samples)
         matches = True
         if words is not None:
-            # With nothing to place them by, words share the sound evenly.
-            aligned = None if is_silent(samples) else ctc.align(rows, self._alphabet, words)
-            found = aligned or _shared_evenly(words, lead_in, len(rows))
-            spelt = [word for word in found if self._alphabet.letters_of(word.text)]
-            matches = is_silent(samples) or clarity.are_heard(spelt)
-
-        def seconds(spans: Sequence[clarity.Span]) -> Floats:
-            frames = np.array(spans, np.float32).reshape(-1, 2) - lead_in
-            return (frames * np.float32(frame_seconds)).clip(0, len(samples) / RATE)
-
-        times = seconds([(word.start, word.stop) for word in found])
-        return Heard([word.text for word in found], times, list(map(tuple, seconds(unclear).tolist())), matches)
+            found, matches = self._place(words, rows, samples)
+        times = self._seconds(ctc.spans_of(found), samples)
+        return Heard([word.text for word in found], times, [(start, end) for start, end in unclear.tolist()], matches)
 
     def speaker_rows(self, window: Floats) -> tuple[Floats, Floats]:
         """The times of one window's words, and for each a row that tells speakers apart. Guessed words count too."""
@@ -78,13 +69,24 @@ class Recogniser:
         if is_silent(window):
             return np.empty((0, 2), np.float32), np.empty((0, outputs[_SPEAKER].shape[1]), np.float32)
         pieces, frames = self._session.run(None, {"waveform": window})
-        spans = np.array([(word.start, word.stop) for word in ctc.recognise(pieces, self._alphabet)], int).reshape(
-            -1, 2
-        )
+        spans = ctc.spans_of(ctc.recognise(pieces, self._alphabet))
         starts, stops = spans.T
         # A word's sound mostly outlasts its last piece by a frame.
         lasting = np.minimum(stops + 1, np.append(starts[1:], len(frames)))
-        return (spans * self._framing.samples / RATE).astype(np.float32), pool_ranges(frames, starts, lasting)
+        return self._seconds(spans, window), pool_ranges(frames, starts, lasting)
+
+    def _place(self, words: Sequence[str], rows: Floats, samples: Floats) -> tuple[list[ctc.Word], bool]:
+        """Given words with their frames, and whether they fit. With nothing to go by, they share the sound evenly."""
+        evenly = _shared_evenly(words, self._framing.lead_in, len(rows))
+        if is_silent(samples):
+            return evenly, True
+        placed = ctc.align(rows, self._alphabet, words) or evenly
+        spelt = [word for word in placed if self._alphabet.letters_of(word.text)]
+        return placed, len(samples) < _SHORTEST_TO_JUDGE or clarity.are_heard(spelt)
+
+    def _seconds(self, spans: ArrayLike, samples: Floats) -> Floats:
+        frames = np.array(spans, np.float32).reshape(-1, 2) - self._framing.lead_in
+        return (frames * np.float32(self._framing.samples / RATE)).clip(0, len(samples) / RATE)
 
     def _log_probabilities(self, samples: Floats) -> Floats:
         """A row for each frame of the lead-in and of the sound, which is heard a window at a time."""
