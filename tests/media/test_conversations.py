@@ -161,3 +161,10 @@ def test_a_clip_is_one_utterance_and_may_have_a_loose_text_but_not_anothers(prai
     (tmp_path / "clips.csv").write_text("id,file,text\nswapped,b.wav,we had a lovely picnic by the river\n")
     with pytest.raises(MsaError, match="swapped: its text does not match"):
         read(tmp_path / "clips.csv")
+
+
+def test_right_texts_in_a_language_that_the_recogniser_does_not_know_are_not_refused(real_data, rows_of, tmp_path):
+    clips = sorted((real_data / "voices/emodb").glob("??a02*"))[:8]
+    lines = [f"{clip},Das will sie am Mittwoch abgeben" for clip in clips]
+    (tmp_path / "clips.csv").write_text("\n".join(["file,text", *lines]))
+    assert len(rows_of(tmp_path / "clips.csv")) == 8

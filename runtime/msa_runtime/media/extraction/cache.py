@@ -14,6 +14,7 @@ from msa_runtime.data.utterances import Floats, Utterance
 from msa_runtime.files import sha256_of, whole_file
 from msa_runtime.media.extraction.beside import Recording
 from msa_runtime.media.extraction.extractor import Extracted
+from msa_runtime.media.extraction.hearing import Fit
 from msa_runtime.media.front_end import cache_folder
 from msa_runtime.media.sessions import Sessions
 
@@ -32,6 +33,7 @@ class _Row(msgspec.Struct):
 class _Entry(msgspec.Struct):
     rows: list[_Row]
     remarks: list[str]
+    fit: Fit | None
 
 
 class Cache:
@@ -73,7 +75,7 @@ def _write(extracted: Extracted, path: Path) -> None:
             for name, array in arrays.items():
                 archive.writestr(f"{place}/{name}", array.astype("<f4").tobytes())
         # A file's name need not be Unicode, and json can write even that.
-        archive.writestr(_DESCRIPTION, json.dumps(msgspec.to_builtins(_Entry(rows, extracted.remarks))))
+        archive.writestr(_DESCRIPTION, json.dumps(msgspec.to_builtins(_Entry(rows, extracted.remarks, extracted.fit))))
 
 
 def _read(path: Path) -> Extracted:
@@ -87,4 +89,4 @@ def _read(path: Path) -> Extracted:
             }
             times = arrays.pop("times")
             utterances.append(Utterance("", row.words, arrays, speaker=row.speaker, times=times))
-    return Extracted(utterances, entry.remarks)
+    return Extracted(utterances, entry.remarks, entry.fit)

@@ -36,6 +36,7 @@ class Extracted:
 
     utterances: list[Utterance]
     remarks: list[str]
+    fit: Fit | None = None  # of the words that were given for a clip
 
 
 def threads_for(path: Path, cores: int) -> int:
@@ -97,19 +98,24 @@ class Extractor:
 
     def clip(self, recording: Recording, texts: Sequence[str]) -> Extracted:
         """The whole clip as one utterance. `texts` are its words, if the list gives them."""
-        contents, origin = decode.contents(recording.path), "its text"
-        written = evenly(texts, 0, contents.seconds)
+        contents = decode.contents(recording.path)
+        words = evenly(texts, 0, contents.seconds)
         if not texts and recording.subtitles:
-            origin = recording.subtitles.name
-            written = [word for cue in read_cues(recording.subtitles) for word in evenly(cue.words, cue.start, cue.end)]
-        if not contents.tracks and not written:
+            words = [word for cue in read_cues(recording.subtitles) for word in evenly(cue.words, cue.start, cue.end)]
+        fit: Fit | None = None
+        remarks: list[str] = []
+        if contents.tracks:
+            blocks = _within_limit(Sources(contents.tracks).mixed(), recording.path)
+            samples, hearing = np.concatenate([np.empty(0, np.float32), *blocks]), Hearing(self.sessions)
+            if words:
+                words, fit = hearing.align(samples, 0, [word.text for word in words])
+            else:
+                words, remarks = _as_one(hearing.recognise(samples, 0), recording.path)
+        elif not words:
             raise _no_sound(recording.path)
-        words, remarks = (
-            self._hear_clip(recording.path, contents, written, origin) if contents.tracks else (written, [])
-        )
         utterance = as_utterance(words)
         self._add_faces([utterance], recording, contents, jobs=1)
-        return Extracted([utterance], remarks + _damage(contents))
+        return Extracted([utterance], [*remarks, *_damage(contents)], fit)
 
     def named(self, extracted: Extracted, path: Path, name: str) -> Utterances:
         """A recording's utterances, numbered after `name`. Its remarks are logged."""
@@ -129,28 +135,6 @@ class Extractor:
         }
         utterances = utterances.without(set(feature_sets) - set(widths))
         return replace(utterances, widths=widths, feature_sets={name: feature_sets[name] for name in widths})
-
-    def _hear_clip(
-        self, path: Path, contents: Contents, written: list[Word], origin: str
-    ) -> tuple[list[Word], list[str]]:
-        hearing = Hearing(self.sessions)
-        samples = np.concatenate([np.empty(0, np.float32), *_within_limit(Sources(contents.tracks).mixed(), path)])
-        if written:
-            words, fit = hearing.align(samples, 0, [word.text for word in written])
-            if fit is Fit.OTHER_WORDS:
-                raise MsaError(
-                    f"{origin} does not match what is said in {path}. Correct it, or leave it out to have the speech "
-                    "recognised."
-                )
-            # Transcripts in training sets are often loose, and their labels are for the words as written.
-            return words, [] if fit is Fit.GOOD else ["The text is used as given, but may not match the sound"]
-        heard = hearing.recognise(samples, 0)
-        if not heard:
-            raise MsaError(f"No speech was found in {path}. Give its words under 'text', or remove it.")
-        words = [word for word in heard if word.text]
-        if not words:
-            return [Word("", heard[0].start, heard[-1].end)], ["The sound cannot be made out"]
-        return words, [] if len(words) == len(heard) else ["Part of the sound cannot be made out"]
 
     def _add_faces(
         self, utterances: list[Utterance], recording: Recording, contents: Contents, jobs: int
@@ -172,6 +156,16 @@ class Extractor:
         for item, rows in zip(spoken, np.split(faces, edges), strict=True):
             item.features["visual"] = rows
         return faces
+
+
+def _as_one(heard: list[Word], path: Path) -> tuple[list[Word], list[str]]:
+    """A clip's words, or one stretch of unclear sound, and remarks."""
+    if not heard:
+        raise MsaError(f"No speech was found in {path}. Give its words under 'text', or remove it.")
+    words = [word for word in heard if word.text]
+    if not words:
+        return [Word("", heard[0].start, heard[-1].end)], ["The sound cannot be made out"]
+    return words, [] if len(words) == len(heard) else ["Part of the sound cannot be made out"]
 
 
 def _within_limit(blocks: Iterable[Floats], path: Path) -> Iterator[Floats]:

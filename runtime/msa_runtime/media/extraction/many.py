@@ -15,6 +15,7 @@ from msa_runtime.media.extraction.beside import Neighbours, Recording
 from msa_runtime.media.extraction.cache import Cache
 from msa_runtime.media.extraction.extractor import Extracted, Extractor, is_shorter
 from msa_runtime.media.extraction.folders import unique_names, unreadable
+from msa_runtime.media.extraction.hearing import Fit
 from msa_runtime.media.extraction.progress import file_counter
 from msa_runtime.media.front_end import UnpreparedError
 from msa_runtime.media.parallel import map_in_order
@@ -62,21 +63,39 @@ def extract_clips(clips: Utterances, extractor: Extractor) -> tuple[Utterances, 
         recording = Recording(path, subtitles, openface=extractor.openface_of(path, item.files.get("openface")))
         return cache.kept_or_made(recording, list(item.words), partial(extractor.clip, recording, item.words))
 
-    kept, problems, ids_by_remark = [], [], defaultdict(list)
-    results = map_in_order(partial(_attempt, extract), clips, extractor.workers)
+    results = []
     with file_counter(len(clips)) as counter:
-        for item, result in zip(clips, results, strict=True):
+        for result in map_in_order(partial(_attempt, extract), clips, extractor.workers):
             counter.update()
-            if isinstance(result, str):
-                problems.append(f"{item.id}: {result}")
-                continue
+            results.append(result)
+    can_judge = _can_judge_texts(results)
+    kept, problems, ids_by_remark = [], [], defaultdict(list)
+    for item, result in zip(clips, results, strict=True):
+        if isinstance(result, str):
+            problems.append(f"{item.id}: {result}")
+        elif can_judge and result.fit is Fit.OTHER_WORDS:
+            problems.append(
+                f"{item.id}: its {'text does' if item.words else 'subtitles do'} not match what is said in "
+                f"{item.files['file']}. Correct the words, or leave them out to have the speech recognised."
+            )
+        else:
             (heard,) = result.utterances
             kept.append(replace(item, words=heard.words, times=heard.times, features=heard.features))
-            for remark in result.remarks:
+            # Transcripts in training sets are often loose, and their labels are for the words as written.
+            doubts = (
+                [] if result.fit in (None, Fit.GOOD) else ["The text is used as given, but may not match the sound"]
+            )
+            for remark in (*doubts, *result.remarks):
                 ids_by_remark[remark].append(item.id)
     for remark, ids in ids_by_remark.items():
         log.warning("%s: %s in %s", clips.source, remark, some_of(ids))
     return extractor.described(clips.with_items(kept)), problems
+
+
+def _can_judge_texts(results: Sequence[Extracted | str]) -> bool:
+    """In a language that it does not know, the recogniser is mostly unsure, but now and then sure of nonsense."""
+    fits = [result.fit for result in results if isinstance(result, Extracted) and result.fit]
+    return fits.count(Fit.DOUBTFUL) <= len(fits) / 2
 
 
 def _attempt(extract: Callable[[Input], Extracted], source: Input) -> Extracted | str:
