@@ -30,6 +30,7 @@ from msa_train.training.fit import fit
 log = logging.getLogger("msa_export")
 
 RUNS, BUNDLES, FEATURES = Path("runs"), LATEST.parent, Path("features.npz")
+_SAMPLE = "sample"  # as DATA; a file of that name is ./sample
 _ROLE = re.compile(r"\w+=.+?(?=\s+\w+=|\s*$)")  # in COLUMN="text=Review Text label=Stars"
 
 
@@ -49,10 +50,10 @@ def main(
     model_named(model)
     if name and (name == LATEST.name or not re.fullmatch(r"\w[\w.-]*", name)):
         raise MsaError(f"NAME={name} cannot name a bundle. Use letters, digits and dashes, and not '{LATEST.name}'.")
-    files, roles = data_files(data), _ROLE.findall(column) or column.split()
-    run = None if files else newest_run(model, preset, backbone, name)
+    files, roles = [] if data == _SAMPLE else data_files(data), _ROLE.findall(column) or column.split()
+    run = None if data else newest_run(model, preset, backbone, name)
     if run is None:
-        if not files:
+        if not files and data != _SAMPLE:
             log.info("No DATA was given, so this trains on the built-in synthetic sample")
         preset = preset or "edge"
         folder = RUNS / (name or run_name(model, files, preset, backbone))

@@ -22,7 +22,7 @@ def test_the_example_follows_the_newest_bundle_and_a_users_file_is_kept(backbone
     assert Path("bundles/latest").resolve().name == "audio-sample-edge-bert"
     succeeds(msa_run, "predict", "features.npz")
 
-    succeeds(make_export, "--model", "visual", "--backbone", backbone, "--name", "face")
+    succeeds(make_export, "--model", "visual", "--backbone", backbone, "--name", "face", "--data", "sample")
     assert "bundles/face" in succeeds(msa_run, "predict", "features.npz").stderr
 
     Path("features.npz").write_bytes(b"mine")

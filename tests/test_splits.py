@@ -94,6 +94,12 @@ def test_the_division_does_not_depend_on_the_order_of_the_rows():
     assert forward.files[0].items == backward.files[0].items[::-1]
 
 
+def test_a_sentence_that_many_say_does_not_hold_them_together():
+    items = [Utterance(f"take{n}", ["kids" if n < 16 else f"other{n}"], label=n % 3 - 1.0) for n in range(20)]
+    splits = training_splits([Utterances(items, "test")])
+    assert (len(splits.train), len(splits.valid), len(splits.test)) == (14, 3, 3)
+
+
 def test_a_blank_speaker_leaves_speakers_and_videos_whole():
     data = clips(speaker="s{0}")
     splits = training_splits(

@@ -8,7 +8,7 @@ from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
-from msa_runtime.data.readers import read_stored
+from msa_runtime.data.readers import is_stored_folder, read_stored
 from msa_runtime.data.readers.tables.columns import Columns
 from msa_runtime.data.utterances import Utterances, combine
 from msa_runtime.engines.cores import usable_cores
@@ -184,7 +184,4 @@ def _is_a_recording(path: Path) -> bool:
 
 
 def _is_folder_of_recordings(path: Path) -> bool:
-    if not path.is_dir():
-        return False
-    is_mmsa_raw = (path / "Raw").is_dir() and (path / "label.csv").exists()
-    return not (is_mmsa_raw or (path / "train.pkl").exists() or any(path.glob("*.csd")))
+    return path.is_dir() and not is_stored_folder(path)

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -133,9 +135,13 @@ class Predictor:
     ) -> Scored:
         """As `scored`, but a data file that is mostly unreadable is refused. A recording may well be mostly music."""
         result = self.scored(file, without, allow_unfamiliar, explained)
+        spec = self.bundle.manifest.inputs
         if not allow_unfamiliar and not result.is_recording:
-            refuse_unreadable(result.utterances, result.readable, self.bundle.manifest.inputs)
-        return result
+            refuse_unreadable(result.utterances, result.readable, spec)
+        if not any(feature.optional for feature in spec.features.values()):
+            return result
+        items = chain.from_iterable(self.encoded_chunks(result.utterances))
+        return replace(result, modalities=[self.encoder.modalities_of(item, _names(without)) for item in items])
 
     def scored_files(
         self,

@@ -25,6 +25,7 @@ class FeatureSpec(Struct, frozen=True, dict=True):
     normalisation: Literal["training", "utterance"]
     mean: list[float]  # of each column, over the training split
     std: list[float]
+    optional: bool = False  # some of the training files lacked it, so input may lack it too
 
     def __post_init__(self) -> None:
         if not self.width == len(self.mean) == len(self.std):

@@ -11,7 +11,6 @@ from msa_runtime.cli.outputs import check_outputs
 from msa_runtime.data.labels import LabelMapping
 from msa_runtime.data.readers.tables.columns import Columns
 from msa_runtime.data.screening import refuse_unreadable
-from msa_runtime.data.utterances import MODALITIES
 from msa_runtime.errors import MsaError
 from msa_runtime.load import read
 from msa_runtime.media.request import FeatureRequest
@@ -42,7 +41,7 @@ def _training_arguments(
     assignments: tuple[str, ...],
     roles: tuple[str, ...],
     transfer: tuple[Path, ...] = (),
-    modalities: tuple[str, ...] = MODALITIES,
+    request: FeatureRequest | None = None,
     **others: Any,
 ) -> dict[str, Any]:
     overrides: dict[str, Any] = {
@@ -53,7 +52,7 @@ def _training_arguments(
         if not equals:
             raise MsaError(f"--set takes KEY=VALUE, such as epochs=5, not '{assignment}'.")
     columns = Columns.parse(roles)
-    arguments = {"data": [read(path, FeatureRequest(modalities), columns=columns) for path in (*files, *more_files)]}
+    arguments = {"data": [read(path, request, columns=columns) for path in (*files, *more_files)]}
     if transfer:
         arguments["transfer"] = [read(path, columns=columns) for path in transfer]
     columns.check_all_found()
@@ -67,14 +66,27 @@ def main() -> None:
 
 
 @main.command("fit")
-@click.option("--model", required=True, help="gfmam, tmmda, or another from docs/models.md.")
+@click.option("--model", help="gfmam, tmmda, or another from docs/models.md. [default: that of --from]")
+@click.option("--from", "folder", type=Path, metavar="RUN", help="Go on from this whole run, with its settings.")
 @_training_options
-def fit_command(model: str, **given: Any) -> None:
+def fit_command(model: str | None, folder: Path | None, **given: Any) -> None:
     """Train a model, keeping the epoch that does best on validation data."""
     from msa_train.models import model_named
+    from msa_train.run import Run
     from msa_train.training.fit import fit
 
-    fit(model, **_training_arguments(**given, modalities=model_named(model).modalities))
+    if folder is None:
+        if model is None:
+            raise MsaError("Name a model, as in --model gfmam, or a run to go on from, with --from RUN.")
+        fit(model, **_training_arguments(**given, request=FeatureRequest(model_named(model).modalities)))
+        return
+    if click.get_current_context().get_parameter_source("preset") is not click.core.ParameterSource.DEFAULT:
+        raise MsaError(
+            "With --from, the settings are the earlier run's. Leave --preset out, and change any with --set."
+        )
+    earlier = Run.open(folder)
+    arguments = _training_arguments(**given, request=FeatureRequest.by(earlier.record.inputs))
+    fit(model or earlier.record.model, **arguments, earlier=earlier)
 
 
 @main.command("eval")

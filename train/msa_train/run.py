@@ -57,6 +57,7 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     libraries: dict[str, str]
     label_mapping: str | None = None  # as it was given to --labels
     divisions: list[Division] = []
+    earlier_weights: str | None = None  # the SHA-256 of the whole model that --from began with
     outcome: Outcome | None = None  # None until training has finished
 
     @property
@@ -99,9 +100,12 @@ class Run:
         kind = model_named(self.record.model)
         return kind(checked(kind.settings_type, self.record.settings), self.record.inputs, self.record.backbone)
 
-    def trained_model(self) -> SentimentModel[Any]:
+    def require_finished(self) -> None:
         if self.record.outcome is None:
             raise MsaError(f"{self.folder} has not finished training. Run the same command again to resume it.")
+
+    def trained_model(self) -> SentimentModel[Any]:
+        self.require_finished()
         model = self.new_model()
         try:
             model.load_state_dict(load_file(self.folder / WEIGHTS))

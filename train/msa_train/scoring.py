@@ -1,6 +1,7 @@
 """Scoring with a PyTorch model."""
 
 from collections.abc import Collection
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -45,9 +46,13 @@ def score_run(run: Run, utterances: Utterances, without: Collection[str] = (), d
 
 def kept_scores(run: Run, utterances: Utterances, without: Collection[str], device: str) -> Floats:
     """As `score_run`, but kept in the run's folder, so that a resumed study or student gets the very same ones."""
-    path = run.folder / f"scores-{'-'.join([hash_of(utterances)[:16], *without])}.npy"
+    path = kept_scores_path(run, utterances, without)
     if not path.exists():
         scores = score_run(run, utterances, without, device)
         with whole_file(path) as draft:
             np.save(draft, scores)
     return np.asarray(np.load(path), np.float32)
+
+
+def kept_scores_path(run: Run, utterances: Utterances, without: Collection[str]) -> Path:
+    return run.folder / f"scores-{'-'.join([hash_of(utterances)[:16], *without])}.npy"

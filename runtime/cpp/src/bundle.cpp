@@ -104,6 +104,7 @@ Bundle::Bundle(const std::string& folder, const std::string& precision) try {
     if (feature.value().at("width") != feature.value().at("mean").size()) throw damaged(folder, "its widths disagree");
     feature.value().at("width").get_to(feature_widths[feature.key()]);
     if (feature.value().at("normalisation") == "training" && feature.value().at("width") > 1) zeros_are_missing.insert(feature.key());
+    if (feature.value().value("optional", false)) optional_modalities.insert(feature.key());
   }
   const json tokenizer = json::parse(checked_file(folder, "tokenizer.json", manifest.at("files").at("tokenizer.json")));
   word_piece = word_piece_from(tokenizer);

@@ -17,6 +17,7 @@ struct Bundle {
   std::string graph;  // the chosen graph's bytes
   std::map<std::string, std::size_t> feature_widths;
   std::set<std::string> zeros_are_missing;  // the modalities in which an utterance's rows of zeros are no features
+  std::set<std::string> optional_modalities;
   std::optional<std::int64_t> unknown_id;
   std::string tokenizer_name;
   std::optional<WordPiece> word_piece;  // empty for other kinds of tokenizer

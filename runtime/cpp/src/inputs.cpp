@@ -83,7 +83,8 @@ Inputs with_features(const Bundle& bundle, Tokens tokens, const Features& audio,
   const auto unknown = std::count(tokens.ids.begin(), tokens.ids.end(), bundle.unknown_id);
   Inputs inputs{tokens.ids, {}, count > 0 && 2 * unknown <= count};
   for (const auto& [name, width] : bundle.feature_widths) {
-    const Features& given = name == "audio" ? audio : visual;
+    Features given = name == "audio" ? audio : visual;
+    if (!given.values && !given.rows && bundle.optional_modalities.count(name)) given = kLeftOut;
     auto& values = inputs.features[name] = rows_per_token(tokens, given, name, width);
     if (given.left_out) continue;
     const float *first = given.values, *last = first + given.rows * width;

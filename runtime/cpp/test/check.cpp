@@ -30,10 +30,11 @@ struct Rows {
     }
     values.resize(values.size() + (per_token ? width : 0));
   }
-  operator msa::Features() const { return left_out ? msa::kLeftOut : msa::Features{values.data(), values.size() / width, width}; }
+  operator msa::Features() const { return left_out ? absent : msa::Features{values.data(), values.size() / width, width}; }
 
   std::size_t width;
   bool left_out;
+  msa::Features absent = msa::kLeftOut;
   std::vector<float> values;
 };
 
@@ -43,10 +44,15 @@ int replay(const std::string& bundle, const std::string& precision) {
   const msa::Model model(bundle, {precision, 1});
   const json reference = reference_of(bundle);
   const bool has_word_pieces = json::parse(std::ifstream(bundle + "/tokenizer.json"))["model"]["type"] == "WordPiece";
+  const json features = json::parse(std::ifstream(bundle + "/manifest.json"))["inputs"]["features"];
   std::vector<float> scores;
   double total = 0, worst = 0;
   for (const auto& vector : reference["cases"]) {
-    const auto rows = [&](const char* name) { return Rows(model, vector, name, !has_word_pieces); };
+    const auto rows = [&](const char* name) {
+      Rows found(model, vector, name, !has_word_pieces);
+      if (features.contains(name) && features[name].value("optional", false)) found.absent = {};  // no need to say so
+      return found;
+    };
     const Words words = vector["words"];
     const Ids ids = vector["input_ids"];
     if (has_word_pieces && model.tokenize(words) != ids) throw msa::Error("Wrong tokens for " + vector["words"].dump());

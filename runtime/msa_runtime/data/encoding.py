@@ -84,11 +84,15 @@ class Encoder:
 
     def can_read(self, item: Encoded, without: Collection[str] = ()) -> bool:
         """False for an utterance that is empty or mostly unknown tokens, and has no voice or face to go on."""
-        count = len(item.token_ids) - 2
-        if count and 2 * item.token_ids.count(self._unknown_id) <= count:
-            return True
-        used = (rows for name, rows in item.features.items() if name in self.spec.features and name not in without)
-        return count > 0 and any(np.isfinite(rows).any() for rows in used)
+        return self._has_words(item) or bool(self.modalities_of(item, without))
+
+    def modalities_of(self, item: Encoded, without: Collection[str] = ()) -> list[str]:
+        """What the model has to go on."""
+        found = ["text"] if self._has_words(item) else []
+        if len(item.token_ids) > 2:  # rows at the start and end tokens are ignored
+            offered = (name for name in self.spec.features if name in item.features and name not in without)
+            found += [name for name in offered if np.isfinite(item.features[name]).any()]
+        return found
 
     def refuse_too_long(self, utterances: Utterances) -> None:
         """Only the few utterances with more bytes than the limit can have too many tokens, so this is quick."""
@@ -123,6 +127,10 @@ class Encoder:
                 else:
                     spread[row, 1 : count - 1] = rows.repeat(item.pieces_per_word, axis=0)
         return inputs
+
+    def _has_words(self, item: Encoded) -> bool:
+        count = len(item.token_ids) - 2
+        return count > 0 and 2 * item.token_ids.count(self._unknown_id) <= count
 
     def _real_features(self, item: Utterance) -> dict[str, Floats]:
         return {

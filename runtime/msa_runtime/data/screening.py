@@ -26,7 +26,7 @@ def check_feature_kinds(utterances: Utterances, spec: InputSpec, without: Collec
     if unknown := sorted(set(without) - set(MODALITIES)):
         raise MsaError(f"Cannot leave out {', '.join(unknown)}: the modalities are {' and '.join(MODALITIES)}.")
     for name, expected in spec.features.items():
-        if name in without or not utterances:
+        if name in without or not utterances or (expected.optional and name not in utterances.widths):
             continue
         trained_on = f"{expected.width}" + (f" ({expected.feature_set})" if expected.feature_set else "")
         found_set = utterances.feature_sets.get(name)

@@ -134,7 +134,9 @@ def _best_unit(items: Sequence[Utterance], at_least: int) -> tuple[Unit, list[Un
     passed_over: list[Unit] = []
     for unit, key_of in _KEYS.items():
         keys = Counter(key for key in map(key_of, items) if key is not None)
-        if len(keys) >= at_least and keys.total() > len(items) / 2:
+        # Where many say one sentence, as actors do, that sentence alone would fill a held-out split.
+        is_scripted = unit == "text" and max(keys.values(), default=0) > max(1, _HELD_OUT_SHARE * len(items))
+        if len(keys) >= at_least and keys.total() > len(items) / 2 and not is_scripted:
             return unit, passed_over
         if keys:
             passed_over.append(unit)

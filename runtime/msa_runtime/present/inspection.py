@@ -57,6 +57,8 @@ def describe_bundle(bundle: Bundle) -> str:
         statistics = "each utterance's own" if feature.normalisation == "utterance" else "the training"
         extractor = feature.feature_set or "extractor not named"
         facts[name] = f"{feature.width} wide ({extractor}), normalised by {statistics} statistics"
+        if feature.optional:
+            facts[name] += "; input may lack it"
     if manifest.label_mapping:
         facts["labels"] = f"mapped from {manifest.label_mapping}"
     for key, value in manifest.provenance.items():

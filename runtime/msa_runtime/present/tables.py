@@ -109,5 +109,7 @@ def _cell(column: str, value: Any) -> str:
     if column == "word_influence" and value:  # the table has room for the strongest words
         strongest = sorted(value, key=lambda pair: -abs(pair[1]))[:3]
         value = ", ".join(f"{word} {influence:+.2f}" for word, influence in strongest)
+    elif column == "modalities" and value:
+        value = ", ".join(value)
     text = "-" if value in (None, []) else on_one_line(str(value))
     return f"{text[: _TEXT_WIDTH - 3]}..." if column == "text" and len(text) > _TEXT_WIDTH else text

@@ -12,7 +12,7 @@ from msa_runtime.scoring.metrics import sentiment_of
 Record = Mapping[str, Any]
 
 UNKNOWN = "unknown"
-_KEYS = ("id", "start", "end", "text", "score", "sentiment", "file", "speaker")
+_KEYS = ("id", "start", "end", "text", "score", "sentiment", "file", "speaker", "modalities")
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Scored:
     scores: Floats  # 0 where the model could not read the utterance
     readable: Flags
     explanation: Explanation | None = None
+    modalities: Sequence[list[str]] | None = None  # that each score used, for a model that does not insist on all
 
     @property
     def is_recording(self) -> bool:
@@ -55,6 +56,8 @@ class ScoredFiles:
             columns.append("file")
         if has_recordings or any(item.speaker for result in self.results for item in result.utterances):
             columns.append("speaker")
+        if self.results[0].modalities is not None:
+            columns.append("modalities")
         return [*columns, *map(_kept_column, self.kept)]
 
     def records(self, columns: Sequence[str]) -> Iterator[Record]:
@@ -81,6 +84,8 @@ def predictions(result: Scored, label_scale: float, columns: Sequence[str]) -> I
             for name, moves in explanation.modalities.items():
                 record[f"{name}_influence"] = round(float(moves[index]), 4)
             record["word_influence"] = [(word, round(move, 4)) for word, move in explanation.words[index]]
+        if result.modalities is not None:
+            record["modalities"] = result.modalities[index]
         if item.kept:
             record |= {_kept_column(name): cell for name, cell in item.kept.items()}
         yield {column: record.get(column) for column in columns}

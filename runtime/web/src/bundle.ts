@@ -16,7 +16,7 @@ export interface Manifest {
   label_scale: number;
   inputs: {
     text: { tokenizer: string; token_limit: number; start_id: number; end_id: number };
-    features: Partial<Record<Modality, { width: number; feature_set: string | null; normalisation: string }>>;
+    features: Partial<Record<Modality, { width: number; feature_set: string | null; normalisation: string; optional?: boolean }>>;
     synthetic: boolean;
   };
   graphs: { file: string; sha256: string; precision: string }[];

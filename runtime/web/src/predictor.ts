@@ -13,7 +13,7 @@ export interface Utterance {
   words: string[];
   audio?: Rows;
   visual?: Rows;
-  /** A modality that the model reads must be given, or named here. */
+  /** A modality that the model reads must be given or named here, unless its manifest makes it optional. */
   without?: Modality[];
 }
 
@@ -80,9 +80,10 @@ export class Predictor {
       input_ids: new Tensor("int64", BigInt64Array.from(ids, BigInt), [1, ids.length]),
       attention_mask: new Tensor("int64", new BigInt64Array(ids.length).fill(1n), [1, ids.length]),
     };
-    for (const [name, { width, normalisation }] of Object.entries(this.manifest.inputs.features)) {
+    for (const [name, { width, normalisation, optional }] of Object.entries(this.manifest.inputs.features)) {
       const values = new Float32Array(ids.length * width).fill(NaN);
-      const given = utterance.without?.includes(name as Modality) ? [] : checkedRows(utterance, name as Modality, width);
+      const isLeftOut = utterance.without?.includes(name as Modality) || (optional && !utterance[name as Modality]);
+      const given = isLeftOut ? [] : checkedRows(utterance, name as Modality, width);
       const rows = given.map((row) => Float32Array.from(row, (value) => value ?? NaN));
       // Extractors write zeros where they fail.
       const isMissing = normalisation === "training" && width > 1 && rows.every((row) => row.every((value) => value === 0));

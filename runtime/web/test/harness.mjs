@@ -38,10 +38,11 @@ export function replay(page, url, precision, rounds = 1) {
   return page.evaluate(async ([url, precision, rounds]) => {
     const { Predictor } = await import("/predictor.js");
     const [predictor, reference] = [await Predictor.open(url, precision), await (await fetch(`${url}/reference.json`)).json()];
+    const required = predictor.modalities.filter((name) => !predictor.manifest.inputs.features[name].optional);
     const results = [];
     for (const vector of Array(rounds).fill(reference.cases).flat()) {
       const started = performance.now();
-      const score = await predictor.score({ ...vector, without: predictor.modalities.filter((name) => !vector[name]) });
+      const score = await predictor.score({ ...vector, without: required.filter((name) => !vector[name]) });
       const milliseconds = performance.now() - started;
       const tokensAgree = String(predictor.tokenize(vector.words).ids) === String(vector.input_ids);
       results.push({ words: vector.words, drift: Math.abs(score - vector.score), milliseconds, tokensAgree });

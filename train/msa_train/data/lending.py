@@ -28,7 +28,7 @@ class Lender:
     def completed(self, index: int, rng: np.random.Generator) -> Encoded:
         item = self._items[index]
         for modality, owners in self._owners.items():
-            if modality not in item.features:
+            if modality not in item.features and len(owners):
                 gaps = np.abs(self._labels[owners] - rng.normal(self._labels[index], self._jitter))
                 rows = self._items[rng.choice(owners[gaps == gaps.min()])].features[modality]
                 count = len(item if item.pieces_per_word is None else item.pieces_per_word)

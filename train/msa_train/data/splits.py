@@ -10,7 +10,7 @@ import numpy as np
 from msa_runtime.data import labels
 from msa_runtime.data.labels import LabelMapping
 from msa_runtime.data.splits import divide
-from msa_runtime.data.utterances import SPLITS, Utterance, Utterances, combine
+from msa_runtime.data.utterances import MODALITIES, SPLITS, Utterance, Utterances, combine
 from msa_runtime.data.word_pieces import UNNAMED_TOKENIZER, as_words
 from msa_runtime.errors import MsaError, some_of
 from msa_runtime.files import sha256_of
@@ -31,6 +31,7 @@ class Splits:
     divisions: list[Division]
     label_scale: float  # labels run from minus this to this
     label_mapping: str | None
+    lacked: frozenset[str]  # the modalities that some training file has none of
 
 
 def training_splits(
@@ -51,7 +52,9 @@ def training_splits(
         )
     for part in (train, valid):
         part.labels()  # a missing one must stop training before it begins
-    return Splits(train, valid, test, divided.method, divided.divisions, labelled.scale, labelled.mapping)
+    trained_on = [file for file in divided.files if any(item.split == "train" for item in file)]
+    lacked = frozenset(name for name in MODALITIES for file in trained_on if name not in file.widths)
+    return Splits(train, valid, test, divided.method, divided.divisions, labelled.scale, labelled.mapping, lacked)
 
 
 def _without_overlap(given: Sequence[Utterances], divided: Sequence[Utterances]) -> list[Utterances]:

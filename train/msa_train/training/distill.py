@@ -6,18 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
-
-from msa_runtime.data.labels import LabelMapping, same_scale
-from msa_runtime.data.utterances import Floats, Utterances, combine
-from msa_runtime.errors import MsaError
+from msa_runtime.data.labels import LabelMapping
+from msa_runtime.data.utterances import MODALITIES, Floats, Utterances, combine
 from msa_train.data.augment import augmented
 from msa_train.data.splits import Splits, training_splits
 from msa_train.models import settings_for
 from msa_train.run import Run, any_divided_by_row_order
-from msa_train.scoring import kept_scores
 from msa_train.training.fit import fit
-from msa_train.training.hardware import fastest_precision, torch_device
+from msa_train.training.going_on import on_scale_of
+from msa_train.training.teacher import teacher_scores
 
 log = logging.getLogger(__name__)
 
@@ -45,19 +42,16 @@ def distill(
         mapping = LabelMapping.parse(teacher.record.label_mapping)
     # Divided as the teacher's was, or the student would be tested on rows that its teacher had learnt.
     splits = training_splits(data, mapping, any_divided_by_row_order([teacher.folder, out]))
-    if not same_scale(round(splits.label_scale), round(teacher.record.label_scale)):
-        raise MsaError(
-            f"The labels of {splits.train.source} are on ±{splits.label_scale:g}, but the teacher scores on "
-            f"±{teacher.record.label_scale:g}. Give the --labels that the teacher's data needed, or another teacher."
-        )
+    splits = on_scale_of(teacher, splits)
     extra = _unseen(combine(transfer), splits) if transfer else augmented(splits.train, _COPIES, seed=0)
 
     targets = (
-        _TEACHER_SHARE * _teacher_scores(teacher, splits.train, device) + (1 - _TEACHER_SHARE) * splits.train.labels()
+        _TEACHER_SHARE * teacher_scores(teacher, splits.train, device) + (1 - _TEACHER_SHARE) * splits.train.labels()
     )
-    lessons = [_labelled(splits.train, targets), _labelled(extra, _teacher_scores(teacher, extra, device))]
+    lessons = [_labelled(splits.train, targets), _labelled(extra, teacher_scores(teacher, extra, device))]
     train = replace(combine(lessons), source=f"{splits.train.source} + {extra.source} (model-labelled)")
-    taught = replace(splits, train=train, label_scale=teacher.record.label_scale)
+    lacked = splits.lacked | {name for file in transfer for name in MODALITIES if name not in file.widths}
+    taught = replace(splits, train=train, lacked=lacked)
     return fit(model, taught, out, preset, overrides, device)
 
 
@@ -75,11 +69,3 @@ def _labelled(utterances: Utterances, targets: Floats) -> Utterances:
     return utterances.with_items(
         replace(item, label=target) for item, target in zip(utterances, targets.tolist(), strict=True)
     )
-
-
-def _teacher_scores(teacher: Run, utterances: Utterances, device: str) -> Floats:
-    log.info("The teacher scores %d utterances from %s", len(utterances), utterances.source)
-    device = torch_device(device)
-    lacking = [name for name in teacher.record.inputs.features if name not in utterances.widths]
-    with torch.autocast(device, torch.bfloat16, enabled=fastest_precision(device == "cpu") == "bf16"):
-        return kept_scores(teacher, utterances, lacking, device)

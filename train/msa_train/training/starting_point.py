@@ -16,12 +16,12 @@ from msa_train.settings import Settings
 def starting_point(settings: Settings) -> Pretrained:
     folder = Path(settings.backbone)
     is_run = (folder / RECORD).is_file()
-    start = _backbone_of(Run.open(folder)) if is_run else load_pretrained(settings.backbone, settings.lowercase)
+    start = backbone_of(Run.open(folder)) if is_run else load_pretrained(settings.backbone, settings.lowercase)
     start = _with_layers(start, settings.layers) if settings.layers else start
     return _narrowed(start, settings.feed_forward) if settings.feed_forward else start
 
 
-def _backbone_of(run: Run) -> Pretrained:
+def backbone_of(run: Run) -> Pretrained:
     model, record = run.trained_model(), run.record
     if not model.reads_text:
         raise MsaError(f"{run.folder} is a run of '{record.model}', which has no backbone. Name another.")

@@ -22,7 +22,7 @@ struct Features {
   const float* values = nullptr;
   std::size_t rows = 0;
   std::size_t width = 0;
-  bool left_out = false;  // a modality that the model reads must be given, or left out on purpose
+  bool left_out = false;  // a modality that the model reads must be given or left out, unless its manifest makes it optional
 };
 inline constexpr Features kLeftOut{nullptr, 0, 0, true};
 

@@ -36,11 +36,22 @@ def read_stored(path: Path, columns: Columns | None = None) -> Utterances:
     )
 
 
+def is_stored_folder(folder: Path) -> bool:
+    """Whether a folder has one of the field's layouts."""
+    return _is_misa(folder) or _is_mmsa_raw(folder) or any(folder.glob("*.csd"))
+
+
+def _is_misa(folder: Path) -> bool:
+    return (folder / "train.pkl").exists()
+
+
+def _is_mmsa_raw(folder: Path) -> bool:
+    return (folder / "Raw").is_dir() and (folder / "label.csv").exists()
+
+
 def _read_folder(folder: Path, columns: Columns) -> Utterances:
-    if (folder / "train.pkl").exists():
+    if not is_stored_folder(folder):
+        raise MsaError(f"{folder} has no train.pkl, .csd files, or label.csv beside Raw/. Name a file in it.")
+    if _is_misa(folder):
         return read_misa_folder(folder)
-    if (folder / "Raw").is_dir() and (folder / "label.csv").exists():
-        return read_mmsa_raw(folder, columns)
-    if any(folder.glob("*.csd")):
-        return read_csd_folder(folder)
-    raise MsaError(f"{folder} has no train.pkl, .csd files, or label.csv beside Raw/. Name a file in it.")
+    return read_mmsa_raw(folder, columns) if _is_mmsa_raw(folder) else read_csd_folder(folder)
