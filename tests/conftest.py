@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from msa_export.cli import main as msa_export
 from msa_export.export import export
 from msa_runtime import Predictor, read
 from msa_runtime.data.readers.npz_writer import write_npz
 from msa_train.data.sample import synthetic_sample
 from msa_train.training.fit import fit
-from support import quick, save_tiny_backbone
+from support import quick, save_tiny_backbone, succeeds
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
@@ -81,3 +82,23 @@ def real_bundle(aligned, tmp_path_factory):
     """The default backbone from the hub, trained on real words, voice and face."""
     trained = fit("gfmam", [aligned], tmp_path_factory.mktemp("real-run"), overrides={"epochs": 4, "batch_size": 16})
     return export(trained, tmp_path_factory.mktemp("real-bundle"), ["int8", "fp32"]).folder
+
+
+@pytest.fixture(scope="session")
+def prepared_front_end(tmp_path_factory):
+    """Preparing takes minutes, so MSA_TEST_FRONT_END may name a folder that is prepared already."""
+    if prepared := os.environ.get("MSA_TEST_FRONT_END"):
+        return Path(prepared)
+    folder = tmp_path_factory.mktemp("front-end")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MSA_FRONT_END", str(folder))
+        succeeds(msa_export, "--front-end")
+    return folder
+
+
+@pytest.fixture
+def front_end(prepared_front_end, tmp_path_factory, monkeypatch):
+    """The default front end, and an empty cache."""
+    monkeypatch.setenv("MSA_FRONT_END", str(prepared_front_end))
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    return prepared_front_end

@@ -168,3 +168,9 @@ def test_right_texts_in_a_language_that_the_recogniser_does_not_know_are_not_ref
     lines = [f"{clip},Das will sie am Mittwoch abgeben" for clip in clips]
     (tmp_path / "clips.csv").write_text("\n".join(["file,text", *lines]))
     assert len(rows_of(tmp_path / "clips.csv")) == 8
+
+
+def test_subtitles_with_no_cues_give_no_rows_and_say_so(praise, rows_of, tmp_path, caplog):
+    (tmp_path / "a.vtt").write_text("WEBVTT\n\nNOTE nothing was said\n")
+    assert len(rows_of(write_recording(tmp_path / "a.flac", praise, codec="flac"))) == 0
+    assert "a.vtt has no spoken lines" in caplog.text

@@ -51,6 +51,8 @@ def read_along(
     """The utterances, in no order, and remarks. `sound` plays the recording from its start, if it has any."""
     assert recording.subtitles
     groups = _groups(read_cues(recording.subtitles))
+    if not groups:
+        return [], [f"{recording.subtitles.name} has no spoken lines. Move it away to have any speech recognised"]
     if sound:
         groups = _aligned(groups, Tape(sound()), hearing)
     elif seconds:
