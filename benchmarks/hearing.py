@@ -11,6 +11,7 @@ from scipy import signal
 
 from benchmarks.processes import run_peer
 from benchmarks.sound import DATA, conversations, samples_of
+from benchmarks.speakers import speakers_of_words, words_right
 from benchmarks.tables import titled_tables
 from benchmarks.word_errors import word_error_rate
 from msa_export.front_end.prepare import prepare_front_end
@@ -27,6 +28,7 @@ Row = dict[str, Any]
 _LINE_BAND = (300, 3400)  # Hz
 _LINE_NOISE = 15  # decibels below the speech
 _CLIPS = 60  # of each corpus
+_TWO_PEOPLE = ("call", "meeting-dev00", "meeting-dev01", "meeting-trn03")
 _CORPORA = {
     "RAVDESS, English": "ravdess/clips.csv",
     "ASED, Amharic": "voices/ased.csv",
@@ -46,9 +48,10 @@ def spoken_sentences(recogniser: Recogniser, predictor: Predictor, texts: list[s
     lines = {"Clean": voices, "A noisy 8 kHz line": [_over_the_phone(samples, generator) for samples in voices]}
     for name, sounds in lines.items():
         heard = [" ".join(recogniser.listen(samples).words) for samples in sounds]
-        # MOSI's transcripts have no apostrophes, so those are no errors. They are scored all the same.
+        # MOSI's transcripts have no apostrophes, so those are no word errors, though they move a score.
         errors = [word_error_rate(*(text.replace("'", "") for text in pair)) for pair in zip(texts, heard, strict=True)]
         distances = np.abs(scores(heard) - scores(texts))
+        spelt_alike = np.abs(scores([text.replace("'", "") for text in heard]) - scores(texts))
         rows.append(
             {
                 "Sound": name,
@@ -56,6 +59,8 @@ def spoken_sentences(recogniser: Recogniser, predictor: Predictor, texts: list[s
                 "With no words": f"{heard.count('')} of {len(heard)}",
                 "Mean distance from the true text's score": f"{distances.mean():.3f}",
                 "Standard error": f"{distances.std() / len(distances) ** 0.5:.3f}",
+                "Median": f"{np.median(distances):.3f}",
+                "Mean without apostrophes": f"{spelt_alike.mean():.3f}",
             }
         )
     return rows
@@ -86,6 +91,15 @@ def judgements(recogniser: Recogniser, texts: list[str], voices: list[Floats]) -
                 "Wrong text accepted": wrong.count(True),
             }
         )
+    return rows
+
+
+def two_speakers(recogniser: Recogniser) -> list[Row]:
+    rows = []
+    for path in conversations():
+        if path.stem in _TWO_PEOPLE:
+            found, true = speakers_of_words(recogniser, path)
+            rows.append({"Recording": path.stem, "Words": len(true), "To the right speaker": words_right(found, true)})
     return rows
 
 
@@ -125,6 +139,7 @@ def main(bundle: Path | None, sentences: int) -> None:
     sections = {
         "MOSI test sentences in synthetic voices": spoken_sentences(recogniser, predictor, texts, voices),
         "Unclear sound, and given words": judgements(recogniser, texts, voices),
+        "Two speakers on one channel": two_speakers(recogniser),
     }
     print(titled_tables(sections))
 

@@ -1,23 +1,13 @@
 """Telling speakers apart on one channel."""
 
-from itertools import permutations
-
 import numpy as np
 import pytest
 
+from benchmarks.speakers import speakers_of_words, words_right
 from msa_runtime.media.extraction.hearing import in_windows
 from msa_runtime.media.request import FeatureRequest
 from msa_runtime.media.sessions import Sessions
 from msa_runtime.media.speakers.clustering import find_turns, speaker_labels
-from msa_runtime.media.speakers.rttm import read_turns
-from recordings import samples_of
-
-
-def share_right(found, true):
-    """Under the best naming of the speakers."""
-    names = sorted(set(found))
-    namings = (dict(zip(names, order, strict=True)) for order in permutations(set(true), len(names)))
-    return max(np.mean([naming[one] == other for one, other in zip(found, true, strict=True)]) for naming in namings)
 
 
 @pytest.mark.parametrize("count", [2, 3, 4])
@@ -27,7 +17,8 @@ def test_speakers_are_found_though_words_differ_more_than_voices(count):
     rows = random.normal(size=(len(true), 256)) + 0.25 * random.normal(size=(count, 256))[true]
     starts = np.cumsum(np.where(np.diff(true, prepend=0), 0.8, 0.3))
     times = np.column_stack([starts, starts + 0.24])
-    assert share_right(speaker_labels(times.astype(np.float32), rows.astype(np.float32), count), true) > 0.97
+    found = speaker_labels(times.astype(np.float32), rows.astype(np.float32), count)
+    assert words_right(found, true) > 0.97 * len(true)
 
 
 @pytest.mark.parametrize("words", [1, 2, 3, 30])
@@ -44,10 +35,6 @@ def test_silence_has_no_speakers(front_end):
 def test_real_two_person_recordings_give_most_words_to_the_right_speaker(front_end, real_data):
     recogniser = Sessions(FeatureRequest([])).recogniser
     for name in ("call", "meeting-dev00", "meeting-dev01"):
-        samples = samples_of(path := real_data / f"conversations/{name}.flac")
-        true = read_turns(real_data / f"conversations/reference/{name}.rttm", path, 30)
-        found = find_turns(recogniser, in_windows([samples]), 2, jobs=2)
-        spans = [span for span in recogniser.listen(samples).times if true.speaker_during(*span)]
-        speakers = [found.speaker_during(*span) for span in spans]
-        assert speakers[0] == "speaker 1"
-        assert share_right(speakers, [true.speaker_during(*span) for span in spans]) >= 0.85
+        found, true = speakers_of_words(recogniser, real_data / f"conversations/{name}.flac")
+        assert found[0] == "speaker 1"
+        assert words_right(found, true) >= 0.85 * len(true)

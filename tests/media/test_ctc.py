@@ -72,6 +72,12 @@ def test_speech_that_the_words_leave_out_belongs_to_none_of_them():
     assert aligned(heard(frames, PIECES), PIECES, ["ball", "a"]) == [("ball", 0, 2), ("a", 7, 8)]
 
 
+def test_letters_cannot_be_picked_out_of_other_words():
+    (word,) = ctc.align(heard("-bal-|le-|ab-"), LETTERS, ["bee"])
+    assert word.sureness < 0.1
+    assert ctc.align(heard("-be-e-"), LETTERS, ["bee"])[0].sureness == 1
+
+
 def test_too_many_words_for_the_frames_do_not_align():
     assert ctc.align(heard("ba"), LETTERS, ["ball", "ball"]) is None
 

@@ -35,6 +35,10 @@ class Alphabet(Struct, frozen=True, dict=True):
     def has_letters(self) -> NDArray[np.bool_]:
         return np.array([piece not in ("", SPACE) for piece in self.pieces])
 
+    @cached_property
+    def has_longer_pieces(self) -> bool:
+        return max(map(len, self.pieces)) > 1
+
     def letters_of(self, word: str) -> str | None:
         """The word in this alphabet's letters. None if it is not spoken as it is spelt, as with "$2,499" or "&"."""
         letters = ""
@@ -100,8 +104,9 @@ def align(log_probabilities: Floats, alphabet: Alphabet, words: Sequence[str]) -
     # Two more columns: the gap between words, which may hide speech that they leave out, and any speech at all.
     gap, anything = len(alphabet.pieces), len(alphabet.pieces) + 1
     blanks, best = log_probabilities[:, alphabet.blank], log_probabilities.max(1)
-    extra = [np.maximum(blanks, best - cost) for cost in (_SKIP_COST, _NUMBER_COST)]
-    emissions = np.column_stack([log_probabilities, *extra])
+    # Single letters are not passed over, or any words at all could pick theirs out of a long sentence.
+    gaps = np.maximum(blanks, best - _SKIP_COST) if alphabet.has_longer_pieces else blanks
+    emissions = np.column_stack([log_probabilities, gaps, np.maximum(blanks, best - _NUMBER_COST)])
 
     states, owners = [gap], [-1]  # each state's column, and the word that it is part of
     for place, word in enumerate(words):

@@ -99,6 +99,8 @@ class Recogniser:
             if is_silent(window := samples[first * step : stop * step]):
                 continue
             led = lead_in if first == 0 else 0
+            if self._framing.overhang:  # such a model gives only whole frames
+                window = window[: len(window) // step * step]
             waveform = np.pad(window, (led * step, self._framing.overhang))
             rows = self._session.run(None, {"waveform": waveform})[0]
             heard[lead_in + first - led :][: len(rows)] = rows
