@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from msa_runtime.cli import main as msa_run
-from msa_runtime.present.tables import write_records
+from msa_runtime.present.tables import table, write_records
 from support import WORDS_ONLY, invoke, records, refusal, succeeds
 
 
@@ -207,3 +207,8 @@ def test_predict_file_gives_the_commands_records(predictor, tmp_path):
         path, without=["audio", "visual"], explain=True, columns={"text": "Said"}, keep="Shop"
     )
     assert json.loads(json.dumps(found)) == records(succeeds(msa_run, "predict", path, *options, *WORDS_ONLY))
+
+
+def test_a_table_lines_up_under_wide_characters():
+    shown = table([{"text": "很好", "score": 1.0}, {"text": "so so", "score": -0.5}], ["text", "score"])
+    assert shown.splitlines() == ["text    score", "很好    1.000", "so so  -0.500"]

@@ -51,14 +51,9 @@ def table(records: Iterable[Record], columns: Sequence[str]) -> str:
         [on_one_line(column) for column in columns],
         *([_cell(column, value) for column, value in zip(columns, row, strict=True)] for row in values),
     ]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    pads = [
-        str.ljust if not values or isinstance(values[0][place], str | list) else str.rjust
-        for place in range(len(columns))
-    ]
-    return "\n".join(
-        "  ".join(pad(cell, width) for cell, width, pad in zip(row, widths, pads, strict=True)).rstrip() for row in rows
-    )
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    is_number = [any(isinstance(row[place], int | float) for row in values) for place in range(len(columns))]
+    return "\n".join("  ".join(map(_padded, row, widths, is_number)).rstrip() for row in rows)
 
 
 def markdown_table(records: Sequence[Record]) -> str:
@@ -68,6 +63,21 @@ def markdown_table(records: Sequence[Record]) -> str:
 
 def on_one_line(text: str) -> str:
     return printable(text.translate(_LINE_BREAKS))
+
+
+def _width(cell: str) -> int:
+    """In a terminal, where a Chinese character or an emoji takes two places."""
+    if cell.isascii():
+        return len(cell)
+
+    from ftfy.formatting import monospaced_width  # slow to import
+
+    return monospaced_width(cell)
+
+
+def _padded(cell: str, width: int, on_the_left: bool) -> str:
+    padding = " " * (width - _width(cell))
+    return padding + cell if on_the_left else cell + padding
 
 
 def _write(records: Iterable[Record], columns: Sequence[str], form: str, file: TextIO) -> None:
