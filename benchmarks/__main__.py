@@ -87,7 +87,8 @@ def main(data: Path | None, quick: bool, distilled: Path | None, video: Path | N
         "languages": languages.other_languages(cases[0], threads),
     }
     if video or (_VIDEO.exists() and not quick):
-        results["recordings"] = media.recordings(video or _VIDEO, threads, [3] if quick else [3, 30])
+        minutes, folders = ([6], (50,)) if quick else ([6, 60], (50, 500))
+        results["recordings"] = media.recordings(video or _VIDEO, threads, minutes, folders)
     (out / "results.json").write_text(json.dumps(results, indent=1))
     (out / "results.md").write_text(markdown := tables.markdown(results), encoding="utf-8")
     tables.plot(results, out / "accuracy-latency.png")

@@ -33,7 +33,8 @@ def test_an_example_runs(name, bundle, sample, tmp_path, monkeypatch, request):
 
 
 def test_every_link_leads_to_a_page_and_a_heading():
-    for page, text in PAGES.items():
+    for page, whole in PAGES.items():
+        text = re.sub(r"```.*?```", "", whole, flags=re.DOTALL)
         for target, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
             path = (page.parent / target).resolve() if target else page
             assert path.exists(), f"{page.name}: {target}"

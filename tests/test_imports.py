@@ -21,6 +21,7 @@ TIERS = [
     ["msa_runtime.engines"],
     ["msa_runtime.media"],
     ["msa_runtime.scoring", "msa_runtime.load"],
+    ["msa_runtime.file_scoring"],
     ["msa_runtime.predictor"],
     ["msa_runtime.present"],
     ["msa_runtime.cli"],

@@ -1,9 +1,6 @@
 """Scores from a bundle."""
 
-import logging
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,20 +10,16 @@ from msa_runtime.bundle import TOKENIZER, Bundle, Graph
 from msa_runtime.data.arrays import KEYS, from_arrays
 from msa_runtime.data.encoding import Encoded, Encoder
 from msa_runtime.data.readers.tables.columns import Columns
-from msa_runtime.data.screening import check_feature_kinds, refuse_unreadable, screen_features
+from msa_runtime.data.screening import check_feature_kinds, screen_features
 from msa_runtime.data.utterances import Flags, Floats, Utterances
 from msa_runtime.engines import cuda
+from msa_runtime.engines.choice import start_engine
 from msa_runtime.engines.cores import usable_cores
-from msa_runtime.engines.cpu import CpuEngine
-from msa_runtime.engines.forking import abandon, restart_after_fork
 from msa_runtime.errors import MsaError, PartlyReadError, some_of
-from msa_runtime.load import Loader
-from msa_runtime.media.request import FeatureRequest
+from msa_runtime.file_scoring import FileOptions, KeptLoader, score_files
 from msa_runtime.scoring.batches import Engine, score_readable, score_with
 from msa_runtime.scoring.explain import explanation_of
 from msa_runtime.scoring.records import Record, Scored, ScoredFiles
-
-log = logging.getLogger(__name__)
 
 DEVICES = ("auto", "cpu", "cuda")
 # Utterances are encoded this many at a time, so that working memory does not grow with the input.
@@ -52,10 +45,9 @@ class Predictor:
         self.bundle = Bundle.open(bundle)
         self.threads = threads or usable_cores()
         self.encoder = Encoder(self.bundle.checked_file(TOKENIZER), self.bundle.manifest.inputs)
-        self.device, self.graph, self._engine = self._start(device, precision)
+        self.device, self.graph, self._engine = start_engine(self.bundle, device, precision, self.threads)
         self._place, self._is_closed = self.bundle.folder.absolute(), False
-        self._last_loader: tuple[object, Loader] | None = None
-        restart_after_fork(self)
+        self._loaders = KeptLoader(self.bundle, self.threads)
         self.batch_size = batch_size or (cuda.BATCH_BUCKETS[-1] if self.device == "cuda" else None)
 
     def __enter__(self) -> Self:
@@ -93,13 +85,15 @@ class Predictor:
         split: str = "all",
         columns: Mapping[str, str] | None = None,
         keep: Sequence[str] = (),
+        speakers: int | None = None,
     ) -> list[Record]:
         """The records that `msa-run predict` gives for a table, a data file, a recording or a folder of recordings.
 
         If only some of a folder's files can be read, the others' records are in the `PartlyReadError` that is raised.
         """
         named = Columns.parse([f"{role}={name}" for role, name in (columns or {}).items()], _names(keep))
-        scored = self.scored_files([Path(path)], without, allow_unfamiliar, explain, split, named)
+        options = FileOptions(_names(without), allow_unfamiliar, explain, split, named, speakers)
+        scored = self.scored_files([Path(path)], options)
         records = list(scored.records(scored.columns(explain)))
         if scored.problems:
             raise PartlyReadError(scored.problems, records)
@@ -130,45 +124,9 @@ class Predictor:
             utterances, scores, readable, explanation_of(self._graph_scores, utterances, scores, readable, used)
         )
 
-    def scored_file(
-        self, file: Utterances, without: Collection[str], allow_unfamiliar: bool, explained: bool = False
-    ) -> Scored:
-        """As `scored`, but a data file that is mostly unreadable is refused. A recording may well be mostly music."""
-        result = self.scored(file, without, allow_unfamiliar, explained)
-        spec = self.bundle.manifest.inputs
-        if not allow_unfamiliar and not result.is_recording:
-            refuse_unreadable(result.utterances, result.readable, spec)
-        if not any(feature.optional for feature in spec.features.values()):
-            return result
-        items = chain.from_iterable(self.encoded_chunks(result.utterances))
-        return replace(result, modalities=[self.encoder.modalities_of(item, _names(without)) for item in items])
-
-    def scored_files(
-        self,
-        paths: Sequence[Path],
-        without: Collection[str],
-        allow_unfamiliar: bool,
-        explained: bool,
-        split: str,
-        columns: Columns,
-    ) -> ScoredFiles:
-        """One bad file spoils no other. If there is no other, its problem is raised."""
-        results, problems = [], []
-        for loaded in self._loader(_names(without), split, columns).each(paths):
-            if loaded.utterances is None:
-                problems.append(str(loaded.problem))
-                continue
-            if len(paths) == 1:
-                columns.check_all_found()  # before any work
-            try:
-                results.append(self.scored_file(loaded.utterances, without, allow_unfamiliar, explained).slimmed())
-            except MsaError as error:
-                problems.append(str(error))
-        if problems and not results:
-            raise MsaError("\n".join(problems))
-        if not problems:
-            columns.check_all_found()
-        return ScoredFiles(results, problems, self.bundle.manifest.label_scale, columns.kept, len(paths) > 1)
+    def scored_files(self, paths: Sequence[Path], options: FileOptions) -> ScoredFiles:
+        self._open_engine()  # before any file is read
+        return score_files(self, self._loaders.loader_for(options), paths, options)
 
     def warm_up(self) -> None:
         """Load the graph now, for small calls and for large ones, so that no later call has to wait for it."""
@@ -180,21 +138,8 @@ class Predictor:
     def close(self) -> None:
         """Free the graph's memory and threads."""
         self._is_closed = True
-        self._last_loader = None
+        self._loaders.close()
         self._engine.close()
-
-    def restart_in_child(self) -> None:
-        abandon(self._last_loader)
-        self._last_loader = None
-
-    def _loader(self, without: Collection[str], split: str, columns: Columns) -> Loader:
-        """The last one is kept, since the front end's networks take seconds to load."""
-        self._open_engine()
-        key, last = (set(without), split, columns), self._last_loader
-        if last is None or last[0] != key or columns.roles or columns.kept:
-            request = FeatureRequest.by(self.bundle.manifest.inputs, without)
-            last = self._last_loader = key, Loader(request, split, self.threads, columns)
-        return last[1]
 
     def _graph_scores(self, variants: Utterances, without: Collection[str]) -> Floats:
         engine, chunks = self._open_engine(), self.encoded_chunks(variants)
@@ -211,27 +156,6 @@ class Predictor:
             self.encoder.refuse_too_long(utterances)  # now, and not after all that comes before it has been scored
         for start in range(0, max(len(utterances), 1), _CHUNK):
             yield self.encoder.encode(utterances, slice(start, start + _CHUNK))
-
-    def _start(self, device: str, precision: str | None) -> tuple[str, Graph, CpuEngine | cuda.BoundEngine]:
-        import onnxruntime
-
-        cuda.refuse_both_packages(Path(onnxruntime.__file__).parents[1])
-        has_provider = cuda.PROVIDER in onnxruntime.get_available_providers()
-        offered = {precision} if precision else {graph.precision for graph in self.bundle.manifest.graphs}
-        if device == "cuda" or (device == "auto" and has_provider and offered != {"int8"}):
-            try:
-                cuda.require_cuda_package()
-                if precision == "int8":
-                    raise MsaError("The int8 graph runs on CPUs only. With CUDA, choose --precision fp16 or fp32.")
-                graph = self.bundle.graph(precision) if precision else self.bundle.graph("fp16", "fp32")
-                session, records = cuda.open_cuda_session(self.bundle.checked_file(graph.file))
-                return "cuda", graph, cuda.BoundEngine(session, "cuda", bucketed=records)
-            except cuda.CudaUnavailableError as error:
-                if device == "cuda":
-                    raise
-                log.warning("Using the CPU. %s", error)
-        graph = self.bundle.graph(precision) if precision else self.bundle.graph("int8", "fp32", "fp16")
-        return "cpu", graph, CpuEngine(self.bundle.checked_file(graph.file), self.threads)
 
 
 def _utterances_of(arrays: dict[str, Any]) -> Utterances:

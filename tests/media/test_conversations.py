@@ -58,6 +58,18 @@ def test_a_phone_call_is_cut_into_turns_and_an_rttm_names_them(real_data, rows_o
     assert speakers == {"beep": {"speaker90"}, "texas": {"speaker91"}, "yankee": {"speaker91"}}
 
 
+def test_two_speakers_are_told_apart_on_one_channel_when_asked(real_data, predictor, tmp_path):
+    for name in ("a.flac", "b.flac"):  # a folder's results are kept, and must not be mixed up by that
+        shutil.copyfile(real_data / "conversations/call.flac", tmp_path / name)
+
+    def speakers(**options):
+        rows = predictor.predict_file(tmp_path, without=["audio", "visual"], **options)
+        return [{row["speaker"] for row in rows if word in row["text"]} for word in ("beep", "texas", "yankee")]
+
+    assert speakers() == [{None}] * 3
+    assert speakers(speakers=2) == [{"speaker 1"}, {"speaker 2"}, {"speaker 2"}]
+
+
 @pytest.mark.parametrize(("bleed", "second_start"), [(0, 1), (0.2, 2.9)], ids=["at-once", "two-microphones"])
 def test_each_channel_gives_its_own_speakers_sentences_once(bleed, second_start, praise, complaint, rows_of, tmp_path):
     first, second = placed(6, (praise, 0.2)), placed(6, (0.4 * complaint, second_start))

@@ -43,14 +43,14 @@ def test_voice_features_do_not_depend_on_gain_or_place_in_the_recording(short_vi
 
 
 def test_subtitles_are_aligned_to_the_sound(short_video, tmp_path):
-    (recognised,) = read(short_video)
     write_recording(tmp_path / "a.flac", np.pad(samples_of(short_video), (32_000, 0)), codec="flac")
+    (recognised,) = read(tmp_path / "a.flac")
     (tmp_path / "a.srt").write_text("1\n00:00:01,000 --> 00:00:05,000\nAnd he is 1 of my favorite actors, ever!\n")
     (aligned,) = read(tmp_path / "a.flac")
     assert aligned.text == "And he is 1 of my favorite actors, ever!"
-    offsets = aligned.times[-8:, 0] - recognised.times[-8:, 0] - 2
-    assert np.abs(offsets).mean() < 0.1
-    assert np.abs(offsets).max() < 0.17  # with the sound around it, a word can move by two of the recogniser's frames
+    assert recognised.times[0, 0] == pytest.approx(2, abs=0.1)
+    last = recognised.words.index("ever")  # the clip is cut off inside the next word, which may be heard
+    np.testing.assert_allclose(aligned.times[-3:, 0], recognised.times[last - 2 : last + 1, 0], atol=0.1)
 
 
 def test_a_long_recording_is_cut_at_its_pauses(short_video, bundle, tmp_path):

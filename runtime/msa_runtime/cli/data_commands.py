@@ -50,6 +50,7 @@ def inspect(path: Path, output: Path | None, mapping: LabelMapping | None, roles
 @click.option("-o", "--output", type=Path, required=True, help="The features.npz to write.")
 @click.option("--without", type=click.Choice(MODALITIES), multiple=True, help="Do not extract this modality.")
 @click.option("--jobs", type=options.COUNT, help="Clips at a time. [default: one for each core]")
+@options.speakers_option
 @options.labels_option
 @options.column_option
 def extract(
@@ -57,12 +58,14 @@ def extract(
     output: Path,
     without: tuple[str, ...],
     jobs: int | None,
+    speakers: int | None,
     mapping: LabelMapping | None,
     roles: tuple[str, ...],
 ) -> None:
     """Turn CLIPS (a clip list, a recording, or a folder of them) into features. It resumes if run again."""
     _check_features_output(clips, output)
-    request, columns = FeatureRequest([name for name in MODALITIES if name not in without]), Columns.parse(roles)
+    request = FeatureRequest([name for name in MODALITIES if name not in without], speakers=speakers)
+    columns = Columns.parse(roles)
     data, bad_clips = read_what_can_be(clips, request, "all", jobs or usable_cores(), columns)
     columns.check_all_found()
     if data or not bad_clips:

@@ -50,6 +50,9 @@ labels_option = click.option(
     callback=_as_mapping,
     help="What labels mean, such as 1..5 or 0=negative,1=neutral,2=positive.",
 )
+speakers_option = click.option(
+    "--speakers", type=COUNT, metavar="N", help="Tell N speakers apart in a recording that has them on one channel."
+)
 column_option = click.option(
     "--column", "roles", metavar="ROLE=NAME", multiple=True, help="A table's column for a role, such as text=Review."
 )

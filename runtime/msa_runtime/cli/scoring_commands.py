@@ -12,6 +12,7 @@ from msa_runtime.cli.outputs import check_outputs
 from msa_runtime.data.labels import LabelMapping
 from msa_runtime.data.readers.tables.columns import Columns
 from msa_runtime.errors import PartlyReadError
+from msa_runtime.file_scoring import FileOptions, score_file
 from msa_runtime.load import read
 from msa_runtime.media.request import FeatureRequest
 from msa_runtime.predictor import Predictor
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 @click.argument("inputs", nargs=-1, required=True, type=Path)
 @click.option("--split", type=options.SPLIT, default="all", show_default=True)
 @click.option("--keep", "kept", metavar="COLUMN", multiple=True, help="Copy a table's column to the output.")
+@options.speakers_option
 @click.option(
     "--explain", "explained", is_flag=True, help="Add how far each word, the voice and the face moved the score."
 )
@@ -36,6 +38,7 @@ def predict(
     inputs: tuple[Path, ...],
     split: str,
     kept: tuple[str, ...],
+    speakers: int | None,
     explained: bool,
     report: Path | None,
     without: tuple[str, ...],
@@ -49,7 +52,8 @@ def predict(
     form, columns = format_for(form, output), Columns.parse(roles, kept)
     predictor = options.announced(Predictor(**engine))
     check_outputs([output, report], [*inputs, predictor.bundle.folder])
-    scored = predictor.scored_files(inputs, without, allow_unfamiliar, explained or bool(report), split, columns)
+    how = FileOptions(without, allow_unfamiliar, explained or bool(report), split, columns, speakers)
+    scored = predictor.scored_files(inputs, how)
     check_outputs([output, report], scored.named_files)  # only now is it known what a clip list names
     if report:
         write_report(report, scored, predictor.bundle.manifest.description)
@@ -83,10 +87,15 @@ def evaluate(
     predictor = options.announced(Predictor(**engine))
     check_outputs([output], [data, predictor.bundle.folder])
     manifest = predictor.bundle.manifest
-    file = read(data, FeatureRequest.by(manifest.inputs, without), jobs=predictor.threads, columns=columns)
+    file = read(
+        data,
+        FeatureRequest.by(manifest.inputs, without, predictor.bundle.folder),
+        jobs=predictor.threads,
+        columns=columns,
+    )
     columns.check_all_found()
     utterances = to_evaluate(file, split, mapping, manifest.trained_on, predictor.encoder)
-    result = predictor.scored_file(utterances, without, allow_unfamiliar)
+    result = score_file(predictor, utterances, FileOptions(without, allow_unfamiliar))
     write_evaluation(result, manifest.label_scale, worst, form, output)
 
 

@@ -31,10 +31,16 @@ class FeatureRequest:
     modalities: Collection[str] = MODALITIES
     expected: Mapping[str, FeatureSpec] = field(default_factory=dict)
     bundle: Path | None = None  # where the model is, for messages
+    speakers: int | None = None  # how many to tell apart on one channel, if that is wanted
 
     @classmethod
     def by(cls, spec: InputSpec, without: Collection[str] = (), bundle: Path | None = None) -> "FeatureRequest":
-        expected: dict[str, FeatureSpec] = {name: part for name, part in spec.features.items() if name not in without}
+        """A modality that the model can do without is not asked for if no recording can give it."""
+        expected: dict[str, FeatureSpec] = {
+            name: part
+            for name, part in spec.features.items()
+            if name not in without and (_can_be_computed(part.feature_set) or not part.optional)
+        }
         return cls(list(expected), expected, bundle)
 
     @property
@@ -49,9 +55,7 @@ class FeatureRequest:
 
     def check_available(self, source: str) -> None:
         """Refuse before any decoding, if no recording can give what the model needs."""
-        foreign = [
-            name for name, made_by in self.feature_sets.items() if not (made_by or "").startswith((OUR_SET, OPENFACE))
-        ]
+        foreign = [name for name, made_by in self.feature_sets.items() if not _can_be_computed(made_by)]
         if foreign:
             extractors = " and ".join(
                 f"{name} from {self.feature_sets[name] or 'another extractor'}" for name in foreign
@@ -61,3 +65,7 @@ class FeatureRequest:
                 "COVAREP needs MATLAB, and Facet is proprietary. Score the words alone with "
                 f"--without {' --without '.join(foreign)}, or train on recordings: make export DATA=clips.csv"
             )
+
+
+def _can_be_computed(feature_set: str | None) -> bool:
+    return (feature_set or "").startswith((OUR_SET, OPENFACE))

@@ -9,6 +9,7 @@ from msa_runtime.data.screening import count_non_finite
 from msa_runtime.data.utterances import SPLITS, Utterances
 from msa_runtime.data.words import split_words
 from msa_runtime.errors import some_of
+from msa_runtime.media.recipe import described
 from msa_runtime.present.tables import on_one_line, table
 
 _BAR = 40
@@ -55,7 +56,7 @@ def describe_bundle(bundle: Bundle) -> str:
     }
     for name, feature in manifest.inputs.features.items():
         statistics = "each utterance's own" if feature.normalisation == "utterance" else "the training"
-        extractor = feature.feature_set or "extractor not named"
+        extractor = described(name, feature.feature_set) if feature.feature_set else "extractor not named"
         facts[name] = f"{feature.width} wide ({extractor}), normalised by {statistics} statistics"
         if feature.optional:
             facts[name] += "; input may lack it"

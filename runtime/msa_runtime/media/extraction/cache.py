@@ -37,8 +37,8 @@ class _Entry(msgspec.Struct):
 
 
 class Cache:
-    def __init__(self, sessions: Sessions) -> None:
-        self._networks = (sorted(sessions.feature_sets.items()), sessions.recogniser_name)
+    def __init__(self, sessions: Sessions, speaker_count: int | None = None) -> None:
+        self._networks = (sorted(sessions.feature_sets.items()), sessions.recogniser_name, speaker_count)
         self._folder, self._can_be_written = cache_folder() / "clips", True
 
     def kept_or_made(self, recording: Recording, words: list[str] | None, make: Callable[[], Extracted]) -> Extracted:

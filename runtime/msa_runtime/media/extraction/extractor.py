@@ -22,6 +22,7 @@ from msa_runtime.media.sentences.cutting import Word, as_utterance, evenly, span
 from msa_runtime.media.sessions import Sessions
 from msa_runtime.media.speakers.attribution import Speakers
 from msa_runtime.media.speakers.channels import Sources
+from msa_runtime.media.speakers.clustering import find_turns
 from msa_runtime.media.speakers.rttm import read_turns
 from msa_runtime.media.subtitles.speech import read_cues
 
@@ -58,7 +59,7 @@ class Extractor:
 
     def __init__(self, request: FeatureRequest, jobs: int, threads: int = 1, openface: bool = False) -> None:
         self.sessions, self.jobs = Sessions(request, threads, openface), jobs
-        self.workers = max(1, jobs // threads)
+        self.workers, self.speaker_count = max(1, jobs // threads), request.speakers
 
     def files_of(self, path: Path, neighbours: Neighbours) -> Recording:
         return Recording(path, neighbours.subtitles_of(path), neighbours.rttm_of(path), self.openface_of(path))
@@ -73,11 +74,15 @@ class Extractor:
         hearing = Hearing(self.sessions, self.workers if is_alone else 1)
         sources = Sources(contents.tracks) if contents.tracks else None
         turns = read_turns(recording.rttm, recording.path, contents.seconds) if recording.rttm else None
-        speakers = Speakers(sources, turns)
 
         def shown(blocks: Iterable[Floats]) -> Iterable[Floats]:
             return seconds_shown(blocks, contents.seconds) if is_alone else blocks
 
+        if turns is None and self.speaker_count and sources and len(sources.each) == 1:
+            with loading_a_network():
+                recogniser = self.sessions.recogniser
+            turns = find_turns(recogniser, in_windows(shown(sources.mixed())), self.speaker_count, hearing.jobs)
+        speakers = Speakers(sources, turns)
         remarks: list[str] = []
         if recording.subtitles:
             sound = (lambda: shown(sources.mixed())) if sources else None

@@ -29,7 +29,7 @@ Input = TypeVar("Input", Path, Utterance)
 
 def extract_recordings(paths: Sequence[Path], extractor: Extractor) -> Iterator[Utterances | str]:
     """For each in turn, its utterances or what is wrong with it. Where there are several, the results are kept."""
-    neighbours, cache = Neighbours(), Cache(extractor.sessions)
+    neighbours, cache = Neighbours(), Cache(extractor.sessions, extractor.speaker_count)
 
     def extract(path: Path, is_alone: bool) -> Extracted:
         recording = extractor.files_of(path, neighbours)
