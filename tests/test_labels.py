@@ -75,6 +75,9 @@ def test_labels_on_one_side_are_refused_with_options_that_work(labels):
         ([*CENTRED, -99], None, r"utterance r5 has a label unlike the rest \(-99\)"),
         ([*CENTRED, 99, -99], None, "utterances r5, r6 have"),
         ([*CENTRED, "n/a"], None, "utterance r5 has"),
+        ([*[0, 1] * 40, -1], None, "utterance r80 has"),
+        ([*STARS, -9, -8], None, "utterances r5, r6 have"),
+        ([*CENTRED, -99, -98, -97], None, "utterances r5, r6, r7 have"),
         ([*STARS, -1], None, "utterance r5 has"),
         ([*STARS, -99], "1..5", "utterance r5 has"),
         ([*STARS, 7], "1..5", r"utterance r5 has a label that does not fit --labels 1\.\.5"),
@@ -114,6 +117,19 @@ def test_evaluation_puts_labels_on_the_models_scale_or_asks():
     for labels, scale, remembered in ((UNIT, 3, None), (UNIT, 3, "-5..5"), (CENTRED, 1, None)):
         with pytest.raises(MsaError, match="Say which scale"):
             evaluated(labels, scale, remembered)
+
+
+@pytest.mark.parametrize(("labels", "scale"), [([-1, 0, 1], 2), ([-1, 0, 1], 5), ([0, 0.5, 0.7, 1], 1), ([0, 1, 2], 2)])
+def test_the_advice_for_labels_that_are_scores_already_leaves_them_as_they_are(labels, scale):
+    with pytest.raises(MsaError) as refused:
+        evaluated(labels, scale)
+    option = re.search(r"--labels (\S+) if they are", str(refused.value))[1]
+    assert evaluated(labels, scale, option=option) == pytest.approx(labels, abs=1e-6)
+
+
+def test_two_wide_scales_are_not_one():
+    with pytest.raises(MsaError, match="cannot train together"):
+        trained([-5, -3, 4], [-100, -70, 80])
 
 
 def test_stars_train_the_model_that_centred_labels_do_and_the_bundle_remembers(sample, backbone, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 
 import numpy as np
@@ -82,9 +83,42 @@ def test_no_training_row_is_held_out_however_the_file_is_reordered_or_thinned(ki
     gone = f"g{rng.randrange(20)}"
     kept = [item for item in rng.sample(data.items, 90) if item.words[0] != gone]
     renumbered = [replace(item, id=str(n)) if item.id.isdigit() else item for n, item in enumerate(kept)]
-    evaluated = for_evaluation(data.with_items(renumbered), None, trained_on(splits))
-    assert texts(evaluated) <= texts(splits.test)
-    assert len(evaluated) >= len(texts(splits.test) & texts(kept)) - 8
+    changed_files = [data.with_items(renumbered), data.with_items([*renumbered, *other])][: 1 + has_second_file]
+    for file in changed_files:
+        with suppress(MsaError) if has_second_file else nullcontext():  # few rows fall in two test parts
+            evaluated = for_evaluation(file, None, trained_on(splits))
+            assert texts(evaluated) <= texts(splits.test)
+            assert has_second_file or len(evaluated) >= len(texts(splits.test) & texts(kept)) - 8
+
+
+def test_each_of_two_files_is_known_in_any_order_but_not_once_it_has_lost_its_ids():
+    first = clips()
+    second = first.with_items(Utterance(str(n), [f"other{n}"], label=n % 5 - 2.0) for n in range(50))
+    splits = training_splits([first, second])
+    for file in (first, second):
+        evaluated = for_evaluation(file.with_items(file.items[::-1]), None, trained_on(splits))
+        assert texts(evaluated) == texts(splits.test) & texts(file)
+    with pytest.raises(MsaError, match="divided by video"):
+        for_evaluation(clips("{2}"), None, trained_on(splits))
+
+
+@pytest.mark.parametrize("name", ["video{0}x", "{0}"])
+def test_an_id_that_rows_share_holds_them_together(name):
+    splits = training_splits([clips(name)])
+    assert [len({item.id for item in part}) for part in (splits.train, splits.valid, splits.test)] == [14, 3, 3]
+    assert len(splits.train) == 70
+
+
+def test_other_texts_under_the_same_ids_are_no_overlap_where_we_divide_or_numbers_start_again(sample):
+    first = clips("R{2}")
+    second = first.with_items(replace(item, words=["other", *item.words]) for item in first)
+    assert len(training_splits([first, second]).train) == 140
+    parts = (sample.split(name) for name in ("train", "valid", "test"))
+    restarting = sample.with_items(replace(item, id=str(n)) for part in parts for n, item in enumerate(part))
+    restarting = restarting.where(
+        item.split == "train" or item.text != sample.items[int(item.id)].text for item in restarting
+    )
+    assert len(training_splits([restarting]).train) == 384
 
 
 def test_the_division_does_not_depend_on_the_order_of_the_rows():
@@ -130,7 +164,7 @@ def test_eval_gives_the_rows_that_training_held_out_and_the_bundle_names_none(sa
     manifest = json.loads((bundle / "manifest.json").read_text())
     assert manifest["format_version"] == 2  # version 1's eval would divide the file in another way
     assert [sorted(division) for division in manifest["divisions"]] == [
-        ["passed_over", "test_below", "unit", "valid_below"]
+        ["file_hash", "test_below", "unit", "valid_below"]
     ]
 
 

@@ -66,7 +66,7 @@ def test_an_empty_file_has_no_utterances(name, content, tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.csv", "text\n这部电影太好看了".encode("gbk"), "is not UTF-8"),
+        ("a.csv", "text\n很好".encode("gbk"), "is not UTF-8"),
         ("a.csv", "text\nok".encode("utf-16-le"), "not UTF-8"),
         ("a.csv", "good,1\n", "no header with a 'text' column"),
         ("a.csv", "text,label\nwell, fine,1\n", "Line 2 .* has 3 cells, but its header has 2"),
@@ -112,6 +112,10 @@ def test_an_ambiguous_file_gets_a_message_that_names_the_cause(name, content, me
         ("piped", "review_id,text\n17,I loved it\n", ["I loved it"]),
         ("a.jsonl", '{"text": "so good", "words": null}\n{"text": "bad", "words": 1}', ["so good", "bad"]),
         ("a.csv", "text\nHe\x92ll go\nHeâ€™ll go\n", ["He’ll go"] * 2),
+        ("a.csv", ",text,channel,type\n0,nice,audio,review\n1,bad,web,post\n", ["nice", "bad"]),
+        ("a.csv", "text,mode\nnice,online\n", ["nice"]),
+        ("a.csv", "text\nso ———————— dear\n".encode("cp1252"), ["so ———————— dear"]),
+        ("a.tsv", 'text\tlabel\n"Big\t1\t\nit is 55"\t2\n', ['"Big', 'it is 55"']),
         ("a.csv", "Review,text,Rating\n7,good,1\n", ["good"]),
     ],
     ids=lambda value: str(value)[:20],

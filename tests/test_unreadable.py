@@ -24,9 +24,9 @@ def chinese():
 
 
 def test_what_the_model_cannot_read_scores_zero_and_says_so(predictor):
-    texts = ["", " \u200b", "😡", "电影太好", "good 😡", "the soup was bad"]
+    texts = ["", " \u200b", "😡", "😡!!", "电影太好", "good 😡", "the soup was bad"]
     readable = predictor.can_read(text=texts, without=NONVERBAL)
-    assert readable.tolist() == [False] * 4 + [True] * 2
+    assert readable.tolist() == [False] * 5 + [True] * 2
     assert ((predictor.predict(text=texts, without=NONVERBAL) != 0) == readable).all()
 
 

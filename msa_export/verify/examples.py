@@ -22,7 +22,7 @@ _AWKWARD = (
     "",
 )
 # Text on either side of what a model can read, with no voice or face to go on.
-_DOUBTFUL = ("", "\u200b", "😡", "good 😡", "good 😡 😡", "这部电影太好看了")
+_DOUBTFUL = ("", "\u200b", "😡", "😡!!", "?", "good 😡", "good 😡 😡", "这部电影太好看了")
 
 
 def example_utterances(spec: InputSpec) -> Utterances:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from msa_runtime.errors import MsaError
 
-_NOT_WESTERN = re.compile(rb"[\x80-\xff]{6}")  # no Western word has so many accented letters in a row
+# No Western word has so many accented letters in a row, though a row of dashes or euro signs may be as long.
+_NOT_WESTERN = re.compile(rb"(?!(.)\1)([\xa1-\xff]{4}|[\x80-\xff]{6})")
 
 
 def read_text_file(path: Path) -> str:

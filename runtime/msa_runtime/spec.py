@@ -57,7 +57,7 @@ class Division(Struct, frozen=True):
     """
 
     unit: Unit  # what a group's rows have in common
-    passed_over: list[Unit]  # better units, of which the file had too few
+    file_hash: str  # of all its rows together, in any order
     test_below: float
     valid_below: float
 

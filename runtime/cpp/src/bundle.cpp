@@ -2,6 +2,7 @@
 
 #include <openssl/sha.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
@@ -15,6 +16,7 @@ namespace {
 using nlohmann::json;
 namespace fs = std::filesystem;
 
+constexpr const char* kPunctuation = R"(!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~)";
 constexpr int kFormatVersion = 2;  // the newest that this library reads
 
 Error damaged(const std::string& folder, const std::string& cause) {
@@ -76,12 +78,11 @@ std::optional<WordPiece> word_piece_from(const json& tokenizer) {
   return word_piece;
 }
 
-std::optional<std::int64_t> unknown_id_of(const json& model) {
-  if (model.contains("unk_id") && !model["unk_id"].is_null()) return model["unk_id"].get<std::int64_t>();
-  for (const char* token : {"[UNK]", "<unk>"}) {
-    if (model.at("vocab").contains(token)) return model["vocab"][token].get<std::int64_t>();
-  }
-  return std::nullopt;
+// A vocabulary is a map from tokens to ids or, for SentencePiece, a list of tokens with their scores.
+std::optional<std::int64_t> id_of(const json& vocabulary, const std::string& token) {
+  if (vocabulary.is_object()) return vocabulary.contains(token) ? std::optional{vocabulary[token].get<std::int64_t>()} : std::nullopt;
+  const auto found = std::find_if(vocabulary.begin(), vocabulary.end(), [&](const json& entry) { return entry.at(0) == token; });
+  return found == vocabulary.end() ? std::nullopt : std::optional<std::int64_t>{found - vocabulary.begin()};
 }
 
 }  // namespace
@@ -108,7 +109,12 @@ Bundle::Bundle(const std::string& folder, const std::string& precision) try {
   }
   const json tokenizer = json::parse(checked_file(folder, "tokenizer.json", manifest.at("files").at("tokenizer.json")));
   word_piece = word_piece_from(tokenizer);
-  unknown_id = unknown_id_of(tokenizer.at("model"));
+  const json& vocabulary = tokenizer.at("model").at("vocab");
+  unknown_id = id_of(vocabulary, "[UNK]");
+  if (!unknown_id) unknown_id = id_of(vocabulary, "<unk>");
+  for (const char mark : std::string(kPunctuation)) {
+    if (const auto id = id_of(vocabulary, {mark})) punctuation_ids.insert(*id);
+  }
   const json& chosen = choose_graph(folder, manifest.at("graphs"), precision);
   graph = checked_file(folder, chosen.at("file"), chosen.at("sha256"));
 } catch (const json::exception& error) {

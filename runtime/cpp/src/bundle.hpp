@@ -19,6 +19,7 @@ struct Bundle {
   std::set<std::string> zeros_are_missing;  // the modalities in which an utterance's rows of zeros are no features
   std::set<std::string> optional_modalities;
   std::optional<std::int64_t> unknown_id;
+  std::set<std::int64_t> punctuation_ids;
   std::string tokenizer_name;
   std::optional<WordPiece> word_piece;  // empty for other kinds of tokenizer
   std::int64_t start_id, end_id, vocabulary_size;

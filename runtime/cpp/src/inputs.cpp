@@ -81,7 +81,9 @@ Inputs with_features(const Bundle& bundle, Tokens tokens, const Features& audio,
   }
   const auto count = static_cast<std::ptrdiff_t>(tokens.ids.size()) - 2;
   const auto unknown = std::count(tokens.ids.begin(), tokens.ids.end(), bundle.unknown_id);
-  Inputs inputs{tokens.ids, {}, count > 0 && 2 * unknown <= count};
+  // An emoji is no more readable for the marks after it.
+  const auto marks = std::count_if(tokens.ids.begin(), tokens.ids.end(), [&](auto id) { return bundle.punctuation_ids.count(id); });
+  Inputs inputs{tokens.ids, {}, count > 0 && 2 * unknown <= count - marks};
   for (const auto& [name, width] : bundle.feature_widths) {
     Features given = name == "audio" ? audio : visual;
     if (!given.values && !given.rows && bundle.optional_modalities.count(name)) given = kLeftOut;

@@ -1,5 +1,6 @@
 """From words and their feature rows to a graph's inputs. Training and scoring both use this code."""
 
+import string
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -43,6 +44,7 @@ class Encoder:
             raise MsaError(f"{tokenizer_file} is missing or damaged ({error}). Restore it.") from error
         known = (self._tokenizer.token_to_id(token) for token in _UNKNOWN_TOKENS)
         self._unknown_id = next((token_id for token_id in known if token_id is not None), None)
+        self._punctuation_ids = set(map(self._tokenizer.token_to_id, string.punctuation))
         self._zeros_are_missing = {name for name, feature in spec.features.items() if feature.zeros_are_missing}
 
     def in_words(self, utterances: Utterances) -> Utterances:
@@ -129,8 +131,10 @@ class Encoder:
         return inputs
 
     def _has_words(self, item: Encoded) -> bool:
-        count = len(item.token_ids) - 2
-        return count > 0 and 2 * item.token_ids.count(self._unknown_id) <= count
+        count, unknown = len(item.token_ids) - 2, item.token_ids.count(self._unknown_id)
+        if unknown:  # an emoji is no more readable for the marks after it
+            count -= sum(token_id in self._punctuation_ids for token_id in item.token_ids)
+        return count > 0 and 2 * unknown <= count
 
     def _real_features(self, item: Utterance) -> dict[str, Floats]:
         return {

@@ -17,6 +17,8 @@ SCALE = 3.0  # mapped labels run from minus this to this
 CLASS_SCORES: Mapping[Label, float] = {"negative": -2.0, "neutral": 0.0, "positive": 2.0}
 _USUAL_SCALES = (2, 3)  # a file whose labels reach either is taken to be on ±3
 _MOST_CLASSES_SHOWN = 8
+_MOST_CODES = 5
+_VERY_RARE = 0.02
 _RARE = 0.05  # the share of rows within which one odd value is a code for "missing"
 
 
@@ -97,18 +99,18 @@ def for_training(files: Sequence[Utterances], mapping: LabelMapping | None = Non
 
 def for_model(file: Utterances, trained: TrainedOn, mapping: LabelMapping | None = None) -> Utterances:
     """The file with its labels on a model's scale. With no `mapping`, the one that it was trained with is tried."""
-    is_remembered = mapping is None
+    is_remembered, scale = mapping is None, round(trained.label_scale)
     if mapping is None and trained.label_mapping:
         mapping = LabelMapping.parse(trained.label_mapping)
-    reading = _read(file, file.items, mapping, is_alone=not is_remembered, is_remembered=is_remembered)
-    scale, reach = round(trained.label_scale), reading.reach
+    reading = _read(file, file.items, mapping, is_alone=not is_remembered, is_remembered=is_remembered, scale=scale)
+    reach = reading.reach
     if reach is None or same_scale(reach, scale):
         return reading.file
     if reading.is_mapped or any(isinstance(item.label, str) for item in file):
         return _with_scores(
             reading.file, {label: float(label) * scale / SCALE for label in _counted(reading.file.items)}
         )
-    otherwise = f", or --labels -{scale}..{scale} if they are on the model's scale" if reach < scale else ""
+    otherwise = f", or {_as_they_are(scale)} if they are on the model's scale" if reach < scale else ""
     raise MsaError(
         f"The labels of {file.source} lie within ±{reach}, but the model scores on ±{scale}. "
         f"Say which scale they have: --labels -{reach}..{reach}{otherwise}."
@@ -124,7 +126,11 @@ def for_conversion(file: Utterances, mapping: LabelMapping | None) -> Utterances
 
 
 def same_scale(first: int, second: int) -> bool:
-    return first == second or {first, second} == set(_USUAL_SCALES) or min(first, second) > SCALE
+    return (
+        first == second
+        or {first, second} == set(_USUAL_SCALES)
+        or max(SCALE, max(first, second) / 2) < min(first, second)
+    )
 
 
 def _read(
@@ -133,6 +139,7 @@ def _read(
     mapping: LabelMapping | None,
     is_alone: bool,
     is_remembered: bool = False,
+    scale: int = round(SCALE),
 ) -> _Reading:
     counts = _counted(judged)
     if not counts:
@@ -155,7 +162,7 @@ def _read(
             "Correct or remove those rows. If the labels are right, say what they mean with --labels."
         )
     if not is_centred:
-        raise _unexplained(file, counts)
+        raise _unexplained(file, counts, scale)
     return _Reading(file, reach)
 
 
@@ -197,19 +204,25 @@ def _strays(counts: Counter[Label]) -> list[Label]:
             return list(words)
         others = [label for label in counts if label not in CLASS_SCORES]
         return others if sum(counts[label] for label in others) <= _RARE * counts.total() else []
-    for count in (2, 1):
+
+    def share(labels: Sequence[float]) -> float:
+        return sum(counts[label] for label in labels) / counts.total()
+
+    for count in range(min(_MOST_CODES, len(numbers) - 2), 0, -1):
         rest, far = numbers[:-count], numbers[-count:]
-        is_apart = len(rest) > 1 and abs(far[0]) > max(SCALE, 2 * abs(rest[-1]))
-        if is_apart and sum(counts[label] for label in far) < counts.total() / 2:
+        if abs(far[0]) > max(SCALE, 2 * abs(rest[-1])) and (share(far) < 0.5 or abs(far[0]) > 10 * abs(rest[-1]) > 0):
             return list(far)
-    below = [label for label in numbers if label < 0]
-    # Such as stars with -1 for "none": a scale that reaches past +3 on one side has more than one value on the other.
-    if len(below) == 1 and len(numbers) > 3 and max(numbers) > SCALE:
+    # Stars or classes with -1 or -9 for "none" would pass for centred.
+    below, highest = [label for label in numbers if label < 0], max(numbers)
+    if not below or len(numbers) - len(below) < 2:
+        return []
+    if len(below) == 1 and len(numbers) > 3 and highest > SCALE:
         return list(below)
-    return []
+    looks_like_codes = all(label == round(label) for label in numbers) and (below == [-1] or -below[0] > highest)
+    return list(below) if looks_like_codes and (share(below) <= _VERY_RARE or -below[0] > SCALE) else []
 
 
-def _unexplained(file: Utterances, counts: Counter[Label]) -> MsaError:
+def _unexplained(file: Utterances, counts: Counter[Label], scale: int) -> MsaError:
     numbers = sorted(label for label in counts if not isinstance(label, str))
     if len(numbers) < len(counts):
         shown = [label for label, _ in counts.most_common(_MOST_CLASSES_SHOWN)]
@@ -224,13 +237,19 @@ def _unexplained(file: Utterances, counts: Counter[Label]) -> MsaError:
         names = ["negative", "neutral", "positive"] if len(numbers) == 3 else ["negative", "positive"]
         classes = ",".join(f"{number:g}={name}" for number, name in zip(numbers, names, strict=True))
         options.insert(0, f"--labels {classes} for classes (in the order that is true of your file)")
-    if max(-low, high) <= SCALE:
-        options.append("--labels -3..3 if they are scores already")
+    if max(-low, high) <= max(scale, SCALE if scale in _USUAL_SCALES else 0):
+        options.append(f"{_as_they_are(scale)} if they are scores already")
     return MsaError(
         f"The labels of {file.source} run from {numbers[0]:g} to {numbers[-1]:g}, but scores have 0 for neutral, with "
         f"negative below it. Say what they mean: {', or '.join(options) or '--labels WORST..BEST'}. "
         "Under make, use LABELS=."
     )
+
+
+def _as_they_are(scale: int) -> str:
+    """The option that leaves labels unchanged for a model with this scale."""
+    end = round(SCALE) if scale in _USUAL_SCALES else scale
+    return f"--labels -{end}..{end}"
 
 
 def _with_scores(file: Utterances, scores: Mapping[Label, float | None]) -> Utterances:

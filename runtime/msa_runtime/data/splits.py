@@ -28,12 +28,12 @@ def _first_row(item: Utterance, modality: str) -> str | None:
     return item.features[modality][:1].tobytes().hex() if modality in item.features else None
 
 
-# What can hold rows together, best first. Each looks at one row alone, so no other row can move it.
+# What can hold rows together. Each looks at one row alone, so no other row can move it.
 _KEYS: dict[Unit, Callable[[Utterance], str | None]] = {
     "speaker": lambda item: item.speaker,
     "video": _video_of,
     "text": lambda item: str(item.token_ids) if item.token_ids and not item.words else item.text.lower(),
-    "id": lambda item: None if item.id.isdigit() else item.id,  # a bare number is a row's place
+    "id": lambda item: item.id,
     "audio": lambda item: _first_row(item, "audio"),
     "visual": lambda item: _first_row(item, "visual"),
 }
@@ -102,7 +102,7 @@ def for_evaluation(data: Utterances, split: str | None, trained: TrainedOn) -> U
 
 def groups_of(items: Sequence[Utterance], at_least: int) -> list[list[int]]:
     """The indices that must stay together, for cross-validation."""
-    unit, _ = _best_unit(items, at_least)
+    unit = _best_unit(items, at_least)
     members = defaultdict(list)
     for index, item in enumerate(items):
         members[_place_of(item, unit) or 0.0].append(index)
@@ -129,22 +129,35 @@ def _place_of(item: Utterance, unit: Unit) -> float | None:
     return int.from_bytes(hashlib.sha256(key.encode(errors="replace")).digest()[:6]) / 2**48
 
 
-def _best_unit(items: Sequence[Utterance], at_least: int) -> tuple[Unit, list[Unit]]:
-    """The first unit that most rows have and that makes enough groups, and those before it that some rows have."""
-    passed_over: list[Unit] = []
-    for unit, key_of in _KEYS.items():
-        keys = Counter(key for key in map(key_of, items) if key is not None)
+def _units_of(items: Sequence[Utterance]) -> list[Unit]:
+    """What these rows give, best first."""
+    ids = [item.id for item in items]
+    order: list[Unit] = ["speaker", "video", "text", "audio", "visual"]
+    if len(set(ids)) <= len(ids) / 2:  # so they name videos or conversations, and not rows
+        order.insert(order.index("text"), "id")
+    elif not all(map(str.isdigit, ids)):  # a bare number is only a row's place
+        order.insert(order.index("audio"), "id")
+    return [unit for unit in order if any(_KEYS[unit](item) is not None for item in items)]
+
+
+def _best_unit(items: Sequence[Utterance], at_least: int) -> Unit:
+    """The first that most rows have, and that makes enough groups."""
+    for unit in _units_of(items):
+        keys = Counter(key for key in map(_KEYS[unit], items) if key is not None)
         # Where many say one sentence, as actors do, that sentence alone would fill a held-out split.
-        is_scripted = unit == "text" and max(keys.values(), default=0) > max(1, _HELD_OUT_SHARE * len(items))
+        is_scripted = unit == "text" and max(keys.values()) > max(1, _HELD_OUT_SHARE * len(items))
         if len(keys) >= at_least and keys.total() > len(items) / 2 and not is_scripted:
-            return unit, passed_over
-        if keys:
-            passed_over.append(unit)
-    return "text", passed_over
+            return unit
+    return "text"
+
+
+def _file_hash(items: Sequence[Utterance], unit: Unit) -> str:
+    rows = sorted((_KEYS[unit](item) or "", item.text) for item in items)
+    return hashlib.sha256(ascii(rows).encode()).hexdigest()[:16]
 
 
 def _division_of(items: Sequence[Utterance], wanted: Sequence[str]) -> Division:
-    unit, passed_over = _best_unit(items, at_least=len(wanted) + 1)
+    unit = _best_unit(items, at_least=len(wanted) + 1)
     sizes = Counter(place for item in items if (place := _place_of(item, unit)) is not None)
     places = sorted(sizes)
     cuts, used = {"test": 0.0}, 0
@@ -155,7 +168,7 @@ def _division_of(items: Sequence[Utterance], wanted: Sequence[str]) -> Division:
             used += 1
         # Between two groups, so that the cut is the hash of neither.
         cuts[name] = (places[used - 1] + places[used]) / 2 if used else 0.0
-    return Division(unit, passed_over, test_below=cuts["test"], valid_below=cuts["valid"])
+    return Division(unit, _file_hash(items, unit), test_below=cuts["test"], valid_below=cuts["valid"])
 
 
 def _side_of(item: Utterance, division: Division) -> str | None:
@@ -183,15 +196,15 @@ def _splits_by_hash(items: Sequence[Utterance], division: Division) -> list[str]
 
 def _on_one_side(data: Utterances, split: str, divisions: Sequence[Division]) -> Utterances:
     """The rows that fall in this split under the division of every training file that this one could be."""
-    units = [unit for unit in _KEYS if any(_KEYS[unit](item) is not None for item in data)]
-    usable = [division for division in divisions if division.unit in units]
-    if not usable:
+    same = [division for division in divisions if division.file_hash == _file_hash(data.items, division.unit)]
+    possible = same or divisions  # a file that has been changed could hold rows of any of them
+    units = _units_of(data.items)
+    if lacking := [division.unit for division in possible if division.unit not in units]:
         raise MsaError(
-            f"The model's training data was divided by {divisions[0].unit}, which {data.source} does not give, so its "
+            f"The model's training data was divided by {lacking[0]}, which {data.source} does not give, so its "
             f"held-out rows cannot be told from those that trained it. {_WHOLE}"
         )
-    alike = [division for division in usable if division.passed_over == units[: units.index(division.unit)]]
-    chosen = data.where(all(_side_of(item, division) == split for division in alike or usable) for item in data)
+    chosen = data.where(all(_side_of(item, division) == split for division in possible) for item in data)
     if not chosen:
         raise MsaError(f"{data.source} has no splits, and none of its rows falls in the model's {split} part. {_WHOLE}")
     return chosen

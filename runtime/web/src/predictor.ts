@@ -6,6 +6,8 @@ import { type BundleSource, type Manifest, type Modality, MsaError, type Precisi
 
 export { type BundleSource, type Manifest, type Modality, MsaError, type Precision };
 
+const PUNCTUATION = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~";
+
 /** One row for each word, or one row for them all. NaN or null is a missing value. */
 export type Rows = ArrayLike<number | null>[];
 
@@ -19,6 +21,7 @@ export interface Utterance {
 
 export class Predictor {
   private readonly unknownId: number | undefined;
+  private readonly punctuationIds: Set<number | undefined>;
 
   private constructor(
     readonly manifest: Manifest,
@@ -27,6 +30,7 @@ export class Predictor {
     private readonly session: InferenceSession,
   ) {
     this.unknownId = tokenizer.token_to_id("[UNK]") ?? tokenizer.token_to_id("<unk>");
+    this.punctuationIds = new Set(Array.from(PUNCTUATION, (mark) => tokenizer.token_to_id(mark)));
   }
 
   /** Without a precision, int8 is taken if the bundle has it. */
@@ -75,7 +79,9 @@ export class Predictor {
       wordOf.splice(1, 0, 0);
     }
     const count = ids.length - 2;
-    let readable = count > 0 && 2 * ids.filter((id) => id === this.unknownId).length <= count;
+    // An emoji is no more readable for the marks after it.
+    const marks = ids.filter((id) => this.punctuationIds.has(id)).length;
+    let readable = count > 0 && 2 * ids.filter((id) => id === this.unknownId).length <= count - marks;
     const inputs: Record<string, Tensor> = {
       input_ids: new Tensor("int64", BigInt64Array.from(ids, BigInt), [1, ids.length]),
       attention_mask: new Tensor("int64", new BigInt64Array(ids.length).fill(1n), [1, ids.length]),

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -64,15 +65,19 @@ def _without_overlap(given: Sequence[Utterances], divided: Sequence[Utterances])
         for number, (given_file, file) in enumerate(zip(given, divided, strict=True))
         for before, item in zip(given_file, file, strict=True)
     ]
-    held_out = {
-        identity: (item, is_as_given)
-        for number, item, is_as_given in sorted(rows, key=lambda row: row[2])  # given ones last, so that they stand
-        if item.split != "train"
-        for identity in _identities(item, number)
-    }
+    named_rows = [_ids_name_rows(file) for file in divided]
+    identities = [
+        list(_identities(item, number, is_as_given and named_rows[number])) for number, item, is_as_given in rows
+    ]
+    held_out: dict[Hashable, list[tuple[Utterance, bool]]] = defaultdict(list)
+    for (_, item, is_as_given), keys in zip(rows, identities, strict=True):
+        for key in keys if item.split != "train" else ():
+            held_out[key].append((item, is_as_given))
     refused, dropped = [], set()
-    for number, item, is_as_given in rows:
-        twins = [held_out[key] for key in _identities(item, number) if key in held_out] if item.split == "train" else []
+    for (_, item, is_as_given), keys in zip(rows, identities, strict=True):
+        if item.split != "train":
+            continue
+        twins = [twin for key in keys for twin in held_out.get(key, ())]
         given_twins = [twin for twin, twin_is_as_given in twins if is_as_given and twin_is_as_given]
         if given_twins:
             refused.append((item, given_twins[0]))
@@ -85,10 +90,21 @@ def _without_overlap(given: Sequence[Utterances], divided: Sequence[Utterances])
     return [file.where(id(item) not in dropped for item in file) for file in divided]
 
 
-def _identities(item: Utterance, file_number: int) -> Iterator[Hashable]:
+def _ids_name_rows(file: Utterances) -> bool:
+    """Not so where numbering starts again in each split."""
+    trained = {item.id: item.text for item in file if item.split == "train" and item.id.isdigit()}
+    held_out = [item for item in file if item.split != "train"]
+    reused = sum(trained.get(item.id, item.text) != item.text for item in held_out)
+    return reused <= max(1, len(held_out) / 2)
+
+
+def _identities(item: Utterance, file_number: int, id_is_enough: bool) -> Iterator[Hashable]:
     """What shows two rows to be one utterance."""
     # Between files, a bare number is no identity: every file without ids has a row 0.
-    yield (file_number, item.id) if item.id.isdigit() else item.id
+    name = f"{file_number} {item.id}" if item.id.isdigit() else item.id
+    yield "id and text", name, item.text
+    if id_is_enough:
+        yield "id", name
     recording = item.files.get("file")
     if recording and recording.is_file():
         yield "recording", sha256_of(recording)

@@ -4,8 +4,11 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
+from uuid import UUID
 
 from msa_runtime.data.arrays import from_arrays
 from msa_runtime.data.utterances import MODALITIES, Utterances
@@ -14,6 +17,7 @@ from msa_runtime.errors import MsaError
 
 # The apostrophe that keeps an id such as -3g5yACwYnA from being a formula; our own CSV output has it.
 _SPREADSHEET_GUARD = re.compile(r"^'(?=[-=+@])")
+_PARQUET_NAMES = (Decimal, UUID, date)
 _WHOLE_NUMBER = re.compile(r"\d+\.0")
 
 
@@ -44,8 +48,12 @@ def from_cells(cells: Cells) -> Utterances:
         arrays["label"] = list(by_role["label"])
     if "speaker" in by_role:
         arrays["speaker"] = cells.converted("speaker", _as_name)
-    if "split" in by_role:
+    has_modes = any(str(cell).strip().lower() in SPLIT_NAMES for cell in by_role.get("mode", ()))
+    if "split" in by_role or has_modes:
         arrays["split"] = cells.converted("split", as_split)
+        if has_modes:
+            modes = cells.converted("mode", as_split)
+            arrays["split"] = [split or mode for split, mode in zip(arrays["split"], modes, strict=True)]
     elif split := _meld_split(cells):
         arrays["split"] = [split] * len(cells.numbers)
     for name in MODALITIES:
@@ -108,7 +116,7 @@ def _meld_split(cells: Cells) -> str | None:
 
 
 def _as_name(cell: Any) -> str:
-    name = as_text(cell).strip()
+    name = (str(cell) if isinstance(cell, _PARQUET_NAMES) else as_text(cell)).strip()
     if name.endswith(".0") and _WHOLE_NUMBER.fullmatch(name):  # as pandas writes a column of numbers with a gap
         return name[:-2]
     return _SPREADSHEET_GUARD.sub("", name) if name.startswith("'") else name

@@ -10,7 +10,8 @@ _NAMES = {
     "text": ("text", "raw_text", "transcript", "sentence"),
     "id": ("id", "ids"),
     "label": ("label", "labels", "regression_labels"),
-    "split": ("split", "splits", "mode"),
+    "split": ("split", "splits"),
+    "mode": ("mode",),  # MMSA's name for the split, which other tables use for other things
     "speaker": ("speaker", "speaker_id"),
     "audio": ("audio", "acoustic"),
     "visual": ("visual", "vision"),

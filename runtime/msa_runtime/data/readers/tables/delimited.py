@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from msa_runtime.data.labels import CLASS_SCORES
 from msa_runtime.data.readers.tables.cells import Cells
 from msa_runtime.data.readers.tables.columns import Columns
-from msa_runtime.data.readers.tables.grid import TITLE_ROWS, Row, cells_under, check_titles
+from msa_runtime.data.readers.tables.grid import TITLE_ROWS, Row, cells_under, check_titles, header_place
 from msa_runtime.data.values import SPLIT_NAMES, as_label
 from msa_runtime.errors import MsaError
 
@@ -53,14 +53,14 @@ def _split(line: str, delimiter: str) -> list[str]:
 
 
 def _find_header(lines: Sequence[str], columns: Columns, usual_delimiter: str) -> _Header | None:
-    candidates = [
-        _Header(place, delimiter, _split(line, delimiter))
-        for place, line in enumerate(lines[: TITLE_ROWS + 1])
-        for delimiter in [mark for mark in _DELIMITERS if mark in line] or usual_delimiter
-    ]
-    # A title can hold the word "text" too, but the header names more columns.
-    best = max(candidates, key=lambda header: columns.known_count(header.names), default=None)
-    return best if best and columns.known_count(best.names) else None
+    def read_as_header(place: int) -> _Header:
+        marks = [mark for mark in _DELIMITERS if mark in lines[place]] or [usual_delimiter]
+        readings = (_Header(place, mark, _split(lines[place], mark)) for mark in marks)
+        return max(readings, key=lambda header: columns.known_count(header.names))
+
+    candidates = [read_as_header(place) for place in range(min(len(lines), TITLE_ROWS + 1))]
+    place = header_place([candidate.names for candidate in candidates], columns)
+    return None if place is None else candidates[place]
 
 
 def _checked_rows(lines: Sequence[str], header: _Header, text_place: int | None, source: str) -> Iterator[Row]:
@@ -107,7 +107,7 @@ def _rows(lines: Sequence[str], header: _Header, source: str) -> list[Row]:
     if header.delimiter != "\t" or len(rows) == len(lines) - start:
         return rows
     # Some cell spans lines. Or else two stray quotes happen to pair up, and then every line is a whole row.
-    if any(line.strip() and line.count("\t") != len(header.names) - 1 for line in lines[start:]):
+    if any(line.strip() and line.count("\t") < len(header.names) - 1 for line in lines[start:]):
         return rows
     if len(header.names) == 1:
         number = next(number for number, cells in rows if "\n" in "".join(cells))

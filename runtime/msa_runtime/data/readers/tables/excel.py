@@ -9,7 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from msa_runtime.data.limits import MAX_TEXT_BYTES, check_limit
 from msa_runtime.data.readers.tables.cells import Cells
 from msa_runtime.data.readers.tables.columns import Columns
-from msa_runtime.data.readers.tables.grid import TITLE_ROWS, cells_under, check_titles
+from msa_runtime.data.readers.tables.grid import TITLE_ROWS, cells_under, check_titles, header_place
 from msa_runtime.errors import MsaError
 
 
@@ -18,9 +18,8 @@ def excel_cells(path: Path, columns: Columns) -> Cells:
     sheets = {name: rows for name, rows in _sheets(path).items() if rows}
     if not sheets:
         return Cells(str(path), "Excel", [], {})
-    # A title can hold the word "text" too, but the header names more columns.
-    known = {name: [columns.known_count(row) for row in rows[: TITLE_ROWS + 1]] for name, rows in sheets.items()}
-    with_text = [name for name in sheets if any(known[name])]
+    places = {name: header_place(rows[: TITLE_ROWS + 1], columns) for name, rows in sheets.items()}
+    with_text = {name: place for name, place in places.items() if place is not None}
     if not with_text:
         first = next((row for rows in sheets.values() for row in rows if any(row)), [])
         raise columns.no_header_error(str(path), ", ".join(first))
@@ -29,8 +28,8 @@ def excel_cells(path: Path, columns: Columns) -> Cells:
             f"The sheets {' and '.join(map(repr, with_text))} of {path} each have a text column. "
             "Save each as a file of its own."
         )
-    (name,) = with_text
-    rows, place = sheets[name], known[name].index(max(known[name]))
+    ((name, place),) = with_text.items()
+    rows = sheets[name]
     check_titles(rows[:place], rows[place], str(path), "Row")
     return cells_under(rows[place], enumerate(rows[place + 1 :], place + 2), columns, str(path), "Excel", "Row")
 

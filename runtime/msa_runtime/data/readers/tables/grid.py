@@ -10,9 +10,19 @@ from msa_runtime.errors import MsaError
 log = logging.getLogger(__name__)
 
 TITLE_ROWS = 20  # a header may have this many rows above it
-_SUMMARIES = ("total", "sum", "average", "mean")
+_SUMMARIES = ("total", "grand_total", "sum", "average", "mean")
 
 Row = tuple[int, Sequence[str]]  # its number, and its cells
+
+
+def header_place(rows: Sequence[Sequence[str]], columns: Columns) -> int | None:
+    """The first row that names a text column. A title can hold the word "text" too, but is far narrower."""
+    counts = [columns.known_count(cells) for cells in rows]
+    best = None
+    for place in (place for place, count in enumerate(counts) if count):
+        if best is None or (counts[place] > counts[best] and _filled(rows[place]) >= 2 * _filled(rows[best])):
+            best = place
+    return best
 
 
 def check_titles(above: Sequence[Sequence[str]], header: Sequence[str], source: str, row_word: str) -> None:
