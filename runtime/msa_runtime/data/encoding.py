@@ -137,11 +137,14 @@ class Encoder:
         return count > 0 and 2 * unknown <= count
 
     def _real_features(self, item: Utterance) -> dict[str, Floats]:
-        return {
-            name: rows
+        absent = [
+            name
             for name, rows in item.features.items()
-            if rows.size and not (name in self._zeros_are_missing and is_all_zero(rows))
-        }
+            if not rows.size or (name in self._zeros_are_missing and is_all_zero(rows))
+        ]
+        if not absent:
+            return item.features  # a copy for each utterance would add a third to the working memory
+        return {name: rows for name, rows in item.features.items() if name not in absent}
 
     def _pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
         """Each distinct word's token ids. Words are tokenised alone, so once is enough for each."""
