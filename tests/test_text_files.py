@@ -113,6 +113,7 @@ def test_an_ambiguous_file_gets_a_message_that_names_the_cause(name, content, me
         ("a.jsonl", '{"text": "so good", "words": null}\n{"text": "bad", "words": 1}', ["so good", "bad"]),
         ("a.csv", "text\nHe\x92ll go\nHeâ€™ll go\n", ["He’ll go"] * 2),
         ("a.csv", ",text,channel,type\n0,nice,audio,review\n1,bad,web,post\n", ["nice", "bad"]),
+        ("a.csv", "id,text,label,notes\n1,nice,2\n2,bad,-2,late\n", ["nice", "bad"]),
         ("a.csv", "text,mode\nnice,online\n", ["nice"]),
         ("a.csv", "text\nso ———————— dear\n".encode("cp1252"), ["so ———————— dear"]),
         ("a.tsv", 'text\tlabel\n"Big\t1\t\nit is 55"\t2\n', ['"Big', 'it is 55"']),

@@ -88,7 +88,7 @@ class Columns:
     def no_header_error(self, source: str, beginning: str) -> MsaError:
         return MsaError(
             f"{source} has no header with a '{self.roles.get('text', 'text')}' column; it begins {beginning[:100]!r}. "
-            "Name the column that holds the text with --column text=NAME, or add a header."
+            "Name the column that holds the text with --column text=NAME (COLUMN= under make), or add a header."
         )
 
     def _names_for(self, role: str) -> list[str]:

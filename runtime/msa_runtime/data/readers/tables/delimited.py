@@ -65,7 +65,9 @@ def _find_header(lines: Sequence[str], columns: Columns, usual_delimiter: str) -
 
 def _checked_rows(lines: Sequence[str], header: _Header, text_place: int | None, source: str) -> Iterator[Row]:
     width, delimiter = len(header.names), header.delimiter
-    needed = max(place for place, name in enumerate(header.names) if name.strip()) + 1
+    named = max(place for place, name in enumerate(header.names) if name.strip()) + 1
+    # A row may leave off its last cells. But if it ends with its text, that text may go on in the next line.
+    needed = named if text_place is None else min(named, text_place + 2)
     # Where even the header has a space after each delimiter, such a space tells nothing.
     may_be_cut = text_place is not None and delimiter in ",;" and f"{delimiter} " not in lines[header.place]
     for number, cells in _rows(lines, header, source):
@@ -74,7 +76,7 @@ def _checked_rows(lines: Sequence[str], header: _Header, text_place: int | None,
         if len(cells) != width:
             if any(cell.strip() for cell in cells[width:]) or (len(cells) < needed and "".join(cells).strip()):
                 raise MsaError(
-                    f"Line {number} of {source} has {len(cells)} cells, but its header has {needed}. Put double quotes "
+                    f"Line {number} of {source} has {len(cells)} cells, but its header has {named}. Put double quotes "
                     f"around any cell that holds {delimiter!r} or a line break, and remove any notes."
                 )
             cells = [*cells, *[""] * width][:width]
