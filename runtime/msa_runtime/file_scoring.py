@@ -1,12 +1,11 @@
 """Whole files through a predictor: what `msa-run predict` and `Predictor.predict_file` share."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Protocol
 
 from msa_runtime.bundle import Bundle
-from msa_runtime.data.encoding import Encoded, Encoder
 from msa_runtime.data.readers.tables.columns import Columns
 from msa_runtime.data.screening import refuse_unreadable
 from msa_runtime.data.utterances import Utterances
@@ -33,25 +32,25 @@ class FileOptions:
 
 class _Predictor(Protocol):
     bundle: Bundle
-    encoder: Encoder
 
     def scored(
-        self, utterances: Utterances, without: Collection[str], allow_unfamiliar: bool, explained: bool
+        self,
+        utterances: Utterances,
+        without: Collection[str],
+        allow_unfamiliar: bool,
+        explained: bool,
+        lists_modalities: bool,
     ) -> Scored: ...
-
-    def encoded_chunks(self, utterances: Utterances) -> Iterator[list[Encoded]]: ...
 
 
 def score_file(predictor: _Predictor, file: Utterances, options: FileOptions) -> Scored:
     """A data file that is mostly unreadable is refused. A recording may well be mostly music."""
-    result = predictor.scored(file, options.without, options.allow_unfamiliar, options.explained)
     spec = predictor.bundle.manifest.inputs
+    has_optional = any(feature.optional for feature in spec.features.values())
+    result = predictor.scored(file, options.without, options.allow_unfamiliar, options.explained, has_optional)
     if not options.allow_unfamiliar and not result.is_recording:
         refuse_unreadable(result.utterances, result.readable, spec)
-    if not any(feature.optional for feature in spec.features.values()):
-        return result
-    items = (item for chunk in predictor.encoded_chunks(result.utterances) for item in chunk)
-    return replace(result, modalities=[predictor.encoder.modalities_of(item, options.without) for item in items])
+    return result
 
 
 def score_files(predictor: _Predictor, loader: Loader, paths: Sequence[Path], options: FileOptions) -> ScoredFiles:

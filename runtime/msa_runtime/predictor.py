@@ -101,28 +101,34 @@ class Predictor:
 
     def can_read(self, utterances: Utterances | None = None, *, without: Collection[str] = (), **arrays: Any) -> Flags:
         """False for each utterance whose sentiment is unknown. It takes what `predict` or `score` takes."""
+        without = _names(without)
         chunks = self.encoded_chunks(_utterances_of(arrays) if utterances is None else utterances)
-        return np.array([self.encoder.can_read(item, _names(without)) for chunk in chunks for item in chunk], bool)
+        return np.array([self.encoder.can_read(item, without) for chunk in chunks for item in chunk], bool)
 
     def scored(
-        self, utterances: Utterances, without: Collection[str], allow_unfamiliar: bool, explained: bool = False
+        self,
+        utterances: Utterances,
+        without: Collection[str],
+        allow_unfamiliar: bool,
+        explained: bool = False,
+        lists_modalities: bool = False,
     ) -> Scored:
         """The scores, with all that goes into their records."""
         spec, without = self.bundle.manifest.inputs, _names(without)
         check_feature_kinds(utterances, spec, without)
         utterances = self.encoder.in_words(utterances) if explained else self.encoder.in_own_tokens(utterances)
         screen_features(utterances, spec, without, allow_unfamiliar)
-        parts = [
-            score_readable(self._open_engine(), self.encoder, chunk, without, self.batch_size)
-            for chunk in self.encoded_chunks(utterances)
-        ]
+        parts, modalities = [], []
+        for chunk in self.encoded_chunks(utterances):
+            parts.append(score_readable(self._open_engine(), self.encoder, chunk, without, self.batch_size))
+            if lists_modalities:
+                modalities += [self.encoder.modalities_of(item, without) for item in chunk]
         scores, readable = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
-        if not explained:
-            return Scored(utterances, scores, readable)
-        used = [name for name in spec.features if name not in without]
-        return Scored(
-            utterances, scores, readable, explanation_of(self._graph_scores, utterances, scores, readable, used)
-        )
+        explanation = None
+        if explained:
+            used = [name for name in spec.features if name not in without]
+            explanation = explanation_of(self._graph_scores, utterances, scores, readable, used)
+        return Scored(utterances, scores, readable, explanation, modalities if lists_modalities else None)
 
     def scored_files(self, paths: Sequence[Path], options: FileOptions) -> ScoredFiles:
         self._open_engine()  # before any file is read

@@ -36,8 +36,8 @@ def as_words(utterances: Utterances, own: Tokenizer | None = None) -> Utterances
 
 def per_word(item: Utterance, token_ids: Sequence[int], tokenizer: Tokenizer) -> Utterance:
     """The utterance's own words are kept if they give these pieces; otherwise the pieces are joined into words."""
-    pieces = _pieces(token_ids)
-    if list(token_ids[:1]) != [_CLS] or not all(0 <= piece < tokenizer.get_vocab_size() for piece in pieces):
+    pieces, size = _pieces(token_ids), tokenizer.get_vocab_size()
+    if list(token_ids[:1]) != [_CLS] or not all(0 <= piece < size for piece in pieces):
         raise MsaError(f"The token ids of utterance {item.id} are not BERT's, which begin with [CLS], {_CLS}.")
     words = list(item.words)
     encoding = tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)

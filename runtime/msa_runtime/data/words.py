@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 # Chinese characters, with the punctuation that goes between them.
 _CHINESE = "\u3001-\u303f\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\uff01-\uff0f\uff1a-\uff1f\U00020000-\U0002fa1f"
+_CHARACTER = re.compile(f"[{_CHINESE}]")
 _WORD = re.compile(f"[{_CHINESE}]|[^\\s{_CHINESE}]+")
 _SPACE_BETWEEN_CHARACTERS = re.compile(f"(?<=[{_CHINESE}]) (?=[{_CHINESE}])")
 # The marks of text that was once decoded in the wrong way, such as U+0092 for an apostrophe.
@@ -29,7 +30,7 @@ def join_words(words: Sequence[str]) -> str:
 
 
 def has_chinese(text: str) -> bool:
-    return re.search(f"[{_CHINESE}]", text) is not None
+    return not text.isascii() and _CHARACTER.search(text) is not None
 
 
 def mended(text: str) -> str:

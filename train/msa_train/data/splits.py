@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -69,19 +68,21 @@ def _without_overlap(given: Sequence[Utterances], divided: Sequence[Utterances])
     identities = [
         list(_identities(item, number, is_as_given and named_rows[number])) for number, item, is_as_given in rows
     ]
-    held_out: dict[Hashable, list[tuple[Utterance, bool]]] = defaultdict(list)
-    for (_, item, is_as_given), keys in zip(rows, identities, strict=True):
-        for key in keys if item.split != "train" else ():
-            held_out[key].append((item, is_as_given))
-    refused, dropped = [], set()
+    held_out: set[Hashable] = set()
+    held_out_by_user: dict[Hashable, Utterance] = {}
     for (_, item, is_as_given), keys in zip(rows, identities, strict=True):
         if item.split != "train":
+            held_out.update(keys)
+            if is_as_given:
+                held_out_by_user |= {key: item for key in keys if key not in held_out_by_user}
+    refused, dropped = [], set()
+    for (_, item, is_as_given), keys in zip(rows, identities, strict=True):
+        if item.split != "train" or held_out.isdisjoint(keys):
             continue
-        twins = [twin for key in keys for twin in held_out.get(key, ())]
-        given_twins = [twin for twin, twin_is_as_given in twins if is_as_given and twin_is_as_given]
-        if given_twins:
-            refused.append((item, given_twins[0]))
-        elif twins:
+        twins = [held_out_by_user[key] for key in keys if key in held_out_by_user]
+        if is_as_given and twins:
+            refused.append((item, twins[0]))
+        else:
             dropped.add(id(item))
     if refused:
         raise _overlap_error(refused, combine(divided).source)
