@@ -1,6 +1,7 @@
 # Set here so that only the command line can set them: some shells have a NAME of their own.
 MODEL := gfmam
 DATA :=
+FROM :=
 PRESET :=
 BACKBONE :=
 NAME :=
@@ -16,15 +17,18 @@ BIN := .venv/bin
 EXTRA := $(if $(DEVICE),$(if $(filter cuda,$(DEVICE)),gpu,cpu),$(if $(wildcard .venv/.ready-gpu),gpu,cpu))
 READY := .venv/.ready-$(EXTRA)
 
-.PHONY: schema export front-end reproduce test test-ranges lint test-cpp test-web test-apps cpp web bench
+.PHONY: schema export front-end starter reproduce test test-ranges lint test-cpp test-web test-apps cpp web bench
 
 # Values reach the shell through the environment, so a path may hold any character.
 export: $(READY)
-	@$(BIN)/python -m msa_export.make_export --model "$${MODEL:-gfmam}" --data "$$DATA" --preset "$$PRESET" \
+	@$(BIN)/python -m msa_export.make_export --model "$${MODEL:-gfmam}" --data "$$DATA" --from "$$FROM" --preset "$$PRESET" \
 		--backbone "$$BACKBONE" --name "$$NAME" --device "$$DEVICE" --labels "$$LABELS" --column "$$COLUMN"
 
 front-end: $(READY)
 	@$(BIN)/msa-export --front-end
+
+starter: front-end
+	$(BIN)/python -m starter $${DATA:+--data "$$DATA"} --device "$${DEVICE:-auto}"
 
 reproduce: $(READY)
 	@test -n "$$DATA" || { echo "Name the data: make reproduce DATA=mosi.pkl" >&2; exit 2; }

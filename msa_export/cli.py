@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from msa_runtime.bundle import PRECISIONS, Bundle
+from msa_runtime.bundle import LATEST, PRECISIONS, Bundle
 from msa_runtime.cli.command import Command
 from msa_runtime.errors import MsaError
 from msa_runtime.media.request import FeatureRequest
@@ -14,7 +14,8 @@ from msa_runtime.present.inspection import describe_graphs
 
 @click.command(cls=Command)
 @click.argument("run", type=Path, required=False)
-@click.option("--out", type=Path, help="The bundle's folder.")
+@click.option("--out", type=Path, help="The bundle's folder. [default for the starter: bundles/MODEL-starter]")
+@click.option("--model", help="Which starter: gfmam or tmmda. [default: gfmam]")
 @click.option(
     "--precision", "precisions", type=click.Choice(PRECISIONS), multiple=True, help="Repeatable. [default: all]"
 )
@@ -27,13 +28,14 @@ from msa_runtime.present.inspection import describe_graphs
 def main(
     run: Path | None,
     out: Path | None,
+    model: str | None,
     precisions: tuple[Any, ...],
     target: str | None,
     front_end: bool,
     bundle: Path | None,
     **models: str | None,
 ) -> None:
-    """Export a training RUN as a bundle, and check that its graphs give the model's scores."""
+    """Export a training RUN, or "starter", as a bundle, and check that its graphs give the model's scores."""
     if not front_end and (bundle or any(models.values())):
         raise MsaError("--for, --speech-model, --voice-model and --face-model go with --front-end. Add that option.")
     # PyTorch takes seconds to import, and --help should not.
@@ -41,10 +43,16 @@ def main(
         from msa_export.front_end.prepare import prepare_front_end
 
         prepare_front_end(FeatureRequest.by(Bundle.open(bundle).manifest.inputs) if bundle else None, **models)
-    if run and out:
-        from msa_export.export import export
-        from msa_train.run import Run
+        if not run and not out:
+            return
+    from msa_export.export import export
+    from msa_train.starter.stored import names_the_starter, run_named
 
-        click.echo(describe_graphs(export(Run.open(run), out, precisions, mobile=target == "mobile")))
-    elif run or out or not front_end:
+    is_starter = run is not None and names_the_starter(run)
+    if run is None or not (out or is_starter):
         raise MsaError("Name a run and its bundle: msa-export RUN --out BUNDLE")
+    if model and not is_starter:
+        raise MsaError("--model chooses between the starters, as in: msa-export starter --model tmmda")
+    source = run_named(run, model)
+    exported = export(source, out or LATEST.with_name(source.folder.name), precisions, mobile=target == "mobile")
+    click.echo(describe_graphs(exported))

@@ -18,6 +18,7 @@ from msa_export.verify.examples import EXAMPLES, at_token_limit, example_utteran
 from msa_export.verify.parity import FP32_BOUNDS, REDUCED_BOUNDS, Probes, Verdict, check_graph
 from msa_export.verify.saturation import saturating_layers
 from msa_runtime.bundle import (
+    CARD,
     EXAMPLE,
     MANIFEST,
     PRECISIONS,
@@ -70,6 +71,8 @@ def export(run: Run, out: Path, precisions: Collection[Precision] = (), mobile: 
 
         shutil.copyfile(run.folder / TOKENIZER, draft / TOKENIZER)
         write_npz(examples.with_items(examples.items[:EXAMPLES]), draft / EXAMPLE)
+        for name in (EXAMPLE, CARD) if run.record.is_starter else ():
+            shutil.copyfile(run.folder / name, draft / name)
         reference = reference_vectors(run.encoder, examples, fp32_scores[len(held_out) : -1])
         (draft / REFERENCE).write_bytes(msgspec.json.encode(reference))
         manifest = _manifest(run, [entry for entry in entries if entry], draft)
@@ -126,7 +129,7 @@ def _manifest(run: Run, graphs: list[Graph], draft: Path) -> Manifest:
     others = sorted(set(draft.iterdir()) - {draft / graph.file for graph in graphs})
     exporters = {"onnx": version("onnx"), "onnxscript": version("onnxscript"), "onnxruntime": onnxruntime.__version__}
     return Manifest(
-        format_version=format_version_for(record.trained_on),
+        format_version=format_version_for(record.trained_on, record.inputs),
         model=record.model,
         label_mapping=record.label_mapping,
         divisions=record.divisions,
@@ -138,7 +141,7 @@ def _manifest(run: Run, graphs: list[Graph], draft: Path) -> Manifest:
         files={path.name: sha256_of(path) for path in others},
         # No paths: they would tell whoever gets the bundle about the disk that it was made on.
         provenance={
-            "data": "synthetic" if record.inputs.synthetic else "user-supplied",
+            "data": "synthetic" if record.inputs.synthetic else f"see {CARD}" if record.is_starter else "user-supplied",
             "data_hash": record.data_hash,
             "split_method": record.split_method,
             "preset": record.preset,

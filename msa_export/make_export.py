@@ -4,13 +4,14 @@ import logging
 import re
 import shlex
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from msa_export.export import export
 from msa_export.front_end.prepare import prepare_front_end
-from msa_runtime.bundle import EXAMPLE, LATEST, Bundle
+from msa_runtime.bundle import CARD, EXAMPLE, LATEST, Bundle
 from msa_runtime.cli import options
 from msa_runtime.cli.command import Command
 from msa_runtime.data.labels import LabelMapping
@@ -25,6 +26,7 @@ from msa_runtime.present.inspection import describe_graphs
 from msa_train.data.sample import synthetic_sample
 from msa_train.models import model_named
 from msa_train.run import RECORD, Run
+from msa_train.starter.stored import STARTER_MODELS, run_named, starter_run
 from msa_train.training.fit import fit
 
 log = logging.getLogger("msa_export")
@@ -37,6 +39,7 @@ _ROLE = re.compile(r"\w+=.+?(?=\s+\w+=|\s*$)")  # in COLUMN="text=Review Text la
 @click.command(cls=Command)
 @click.option("--model", required=True)
 @click.option("--data", default="")
+@click.option("--from", "earlier", default="")
 @click.option("--preset", default="")
 @click.option("--backbone", default="")
 @click.option("--name", default="")
@@ -44,25 +47,38 @@ _ROLE = re.compile(r"\w+=.+?(?=\s+\w+=|\s*$)")  # in COLUMN="text=Review Text la
 @options.labels_option
 @click.option("--column", default="")
 def main(
-    model: str, data: str, preset: str, backbone: str, name: str, device: str, mapping: LabelMapping | None, column: str
+    model: str,
+    data: str,
+    earlier: str,
+    preset: str,
+    backbone: str,
+    name: str,
+    device: str,
+    mapping: LabelMapping | None,
+    column: str,
 ) -> None:
     """Make passes an empty value for each variable that is not set."""
     model_named(model)
     if name and (name == LATEST.name or not re.fullmatch(r"\w[\w.-]*", name)):
         raise MsaError(f"NAME={name} cannot name a bundle. Use letters, digits and dashes, and not '{LATEST.name}'.")
     files, roles = [] if data == _SAMPLE else data_files(data), _ROLE.findall(column) or column.split()
-    run = None if data else newest_run(model, preset, backbone, name)
+    if earlier and (not files or preset or backbone):
+        raise MsaError(
+            f"FROM={earlier} goes on from that run, on its own settings. Give DATA, but no PRESET or BACKBONE."
+        )
+    run = None if data else _run_at_hand(model, preset, backbone, name)
     if run is None:
         if not files and data != _SAMPLE:
             log.info("No DATA was given, so this trains on the built-in synthetic sample")
         preset = preset or "edge"
-        folder = RUNS / (name or run_name(model, files, preset, backbone))
-        request, columns = FeatureRequest(model_named(model).modalities), Columns.parse(roles)
+        start = run_named(Path(earlier), model) if earlier else None
+        folder = RUNS / (name or run_name(model, files, f"from-{Path(earlier).name}" if earlier else preset, backbone))
+        request = FeatureRequest.by(start.record.inputs) if start else FeatureRequest(model_named(model).modalities)
+        columns = Columns.parse(roles)
         utterances = [_read(file, request, columns) for file in files] or [synthetic_sample()]
         columns.check_all_found()
-        run = fit(
-            model, utterances, folder, preset, {"backbone": backbone} if backbone else {}, device or "auto", mapping
-        )
+        overrides = {"backbone": backbone} if backbone else {}
+        run = fit(model, utterances, folder, preset, overrides, device or "auto", mapping, start)
 
     earlier_examples = {sha256_of(path) for path in BUNDLES.glob(f"*/{EXAMPLE}")}
     bundle = export(run, BUNDLES / (name or run.folder.name))
@@ -75,6 +91,9 @@ def main(
     click.echo(
         f"\nNext:\n    source .venv/bin/activate\n    msa-run predict {FEATURES if has_example else LATEST / EXAMPLE}"
     )
+    if run.record.is_starter:
+        click.echo('    echo "the room was filthy" | msa-run predict -')
+        click.echo(f"\nThis is the starter. {bundle.folder / CARD} says what it learnt from, and where it may be used.")
     if files:
         evaluated = [str(files[0]), *(part for role in roles for part in ("--column", role))]
         click.echo(f"    msa-run eval {shlex.join(evaluated)}")
@@ -100,8 +119,17 @@ def run_name(model: str, files: list[Path], preset: str, backbone: str) -> str:
     return re.sub(r"[^\w.]+", "-", "-".join([model, *data, preset, Path(backbone).name])).strip("-")
 
 
-def newest_run(model: str, preset: str, backbone: str, name: str) -> Run | None:
-    """The model's newest finished run that fits whatever else was asked for."""
+def _run_at_hand(model: str, preset: str, backbone: str, name: str) -> Run | None:
+    """What is exported when no data is named. The starter is better than any run on the sample, unless NAME is that."""
+    runs = _finished_runs(model, preset, backbone, name)
+    if model not in STARTER_MODELS or preset not in ("", "edge") or backbone:
+        return next(runs, None)
+    own = (run for run in runs if not run.record.inputs.synthetic or run.folder.name == name)
+    return next(own, None) or starter_run(model)
+
+
+def _finished_runs(model: str, preset: str, backbone: str, name: str) -> Iterator[Run]:
+    """The model's runs that fit whatever else was asked for, newest first."""
     records = sorted(RUNS.glob(f"*/{RECORD}"), key=lambda path: path.stat().st_mtime, reverse=True)
     if (RUNS / name / RECORD) in records:
         records = [RUNS / name / RECORD]
@@ -110,8 +138,7 @@ def newest_run(model: str, preset: str, backbone: str, name: str) -> Run | None:
         if run.record.outcome and all(
             wanted in ("", value) for wanted, value in zip((model, preset, backbone), found, strict=True)
         ):
-            return run
-    return None
+            yield run
 
 
 def _point_latest_at(bundle: Bundle) -> None:

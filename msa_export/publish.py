@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from msa_runtime.bundle import EXAMPLE, MANIFEST, REFERENCE, TOKENIZER
+from msa_runtime.bundle import CARD, EXAMPLE, MANIFEST, REFERENCE, TOKENIZER
 from msa_runtime.errors import MsaError, some_of
-from msa_runtime.files import sync
+from msa_runtime.files import sha256_of, sync
 
 OPERATORS = "required_operators.config"
 _OURS = (MANIFEST, TOKENIZER, EXAMPLE, REFERENCE, OPERATORS, "model.*.onnx", "model.*.ort", ".DS_Store")
@@ -19,9 +19,7 @@ def replacing_bundle(out: Path) -> Iterator[Path]:
     """Yield an empty folder, which takes the place of `out` only if the block finishes."""
     out = out.resolve()
     if out.exists():
-        foreign = [
-            path.name for path in out.iterdir() if not (any(map(path.match, _OURS)) and (out / MANIFEST).exists())
-        ]
+        foreign = [path.name for path in out.iterdir() if not _is_ours(path)]
         if foreign:
             raise MsaError(
                 f"{out} holds files that are not a bundle's ({some_of(sorted(foreign))}), and export would delete "
@@ -43,3 +41,12 @@ def replacing_bundle(out: Path) -> Iterator[Path]:
         if previous.exists() and not out.exists():
             previous.rename(out)
         shutil.rmtree(workshop)
+
+
+def _is_ours(path: Path) -> bool:
+    """A README is ours only as export wrote it. Any other is the user's work."""
+    if not (path.parent / MANIFEST).exists():
+        return False
+    if path.name == CARD:
+        return sha256_of(path).encode() in (path.parent / MANIFEST).read_bytes()
+    return any(map(path.match, _OURS))

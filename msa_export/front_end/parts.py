@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from msa_export.front_end.face import Face
 from msa_export.front_end.int8 import traced_graph
 from msa_export.front_end.speech import load_speech_model
-from msa_export.front_end.voice import Voice
+from msa_export.front_end.voice import UtteranceVoice, Voice
 from msa_runtime.engines.session import open_session
 from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of
@@ -70,11 +70,12 @@ def make_part(recipe: Recipe, source_folder: str) -> Part:
 
 def _voice_part(source: Any, recipe: VoiceRecipe) -> Part:
     _check_layer(source, recipe)
-    voice, noise = Voice(source, recipe).eval(), torch.randn(RATE + 4321, generator=torch.Generator().manual_seed(0))
+    voice = (UtteranceVoice if recipe.is_per_utterance else Voice)(source, recipe).eval()
+    noise = torch.randn(RATE + 4321, generator=torch.Generator().manual_seed(0))
     # It is checked at a length that tracing did not see.
     build = partial(traced_graph, voice, {"waveform": noise[:RATE]}, "voice", any_length=True)
     graph, files = _written(build, "voice", recipe, partial(_check_features, recipe, voice, {"waveform": noise}))
-    return Part("audio", recipe.feature_set, source.config.hidden_size, graph, files)
+    return Part("audio", recipe.feature_set, voice.width, graph, files)
 
 
 def _face_part(source: Any, recipe: FaceRecipe) -> Part:
@@ -84,7 +85,7 @@ def _face_part(source: Any, recipe: FaceRecipe) -> Part:
     face, picture = Face(source, recipe).eval(), {"face": blurred[0].permute(1, 2, 0).contiguous()}
     build = partial(traced_graph, face, picture, "features", any_length=False)
     graph, files = _written(build, "face", recipe, partial(_check_features, recipe, face, picture))
-    return Part("visual", recipe.feature_set, source.config.hidden_size, graph, files)
+    return Part("visual", recipe.feature_set, face.width, graph, files)
 
 
 def _check_layer(source: Any, recipe: VoiceRecipe | FaceRecipe) -> None:

@@ -62,7 +62,8 @@ def _recipe(kind: str, asked: str | Recipe | None, pinned: str | None, present: 
     if isinstance(asked, Recipe):
         return asked
     if asked and asked != USUAL[kind].model:
-        return replace(USUAL[kind], model=asked, weights="")
+        # The usual recipe's layers were chosen for its own model, so another gets the plain recipe.
+        return type(USUAL[kind])(model=asked, weights="")
     return present.recipe if present and not asked else USUAL[kind]
 
 

@@ -40,7 +40,8 @@ class Skeleton:
 def graph_inputs(spec: InputSpec) -> list[TensorSpec]:
     tokens = [TensorSpec(name, "int64", ["batch", "sequence"]) for name in ("input_ids", "attention_mask")]
     return tokens + [
-        TensorSpec(name, "float32", ["batch", "sequence", part.width]) for name, part in spec.features.items()
+        TensorSpec(name, "float32", ["batch", 1 if part.per_utterance else "sequence", part.width])
+        for name, part in spec.features.items()
     ]
 
 
@@ -70,10 +71,12 @@ def trace(model: SentimentModel[Any], spec: InputSpec) -> Skeleton:
         )
         for tensor in graph_inputs(spec)
     }
-    axes = {0: torch.export.Dim("batch"), 1: torch.export.Dim("sequence")}
-    return trace_module(
-        model, {"inputs": example}, {"inputs": dict.fromkeys(example, axes)}, list(example), [OUTPUT.name]
-    )
+    free: dict[str | int, Any] = {axis: torch.export.Dim(str(axis)) for axis in sizes}
+    axes = {
+        tensor.name: {place: free[axis] for place, axis in enumerate(tensor.shape) if axis in free}
+        for tensor in graph_inputs(spec)
+    }
+    return trace_module(model, {"inputs": example}, {"inputs": axes}, list(example), [OUTPUT.name])
 
 
 def trace_module(

@@ -33,13 +33,13 @@ def example_utterances(spec: InputSpec) -> Utterances:
         features: dict[str, Floats] = {}
         for place, (name, feature) in enumerate(spec.features.items()):
             mean, std = feature.moments
-            rows = mean + 0.7 * std * rng.normal(size=(len(words), feature.width))
+            rows = mean + 0.7 * std * rng.normal(size=(1 if feature.per_utterance else len(words), feature.width))
             # Four digits keep reference.json small, and the values exact in every language.
             features[name] = rows = np.char.mod("%.4g", rows).astype(np.float32)
             if index >= EXAMPLES and index % 4 == place:
                 del features[name]
             elif index >= EXAMPLES and index % 4 == 3 and len(words) > 1:
-                rows[0, ::3] = rows[-1] = np.nan
+                rows[0, ::3] = rows[1:][-1:] = np.nan
         items.append(Utterance(f"example-{index}", words, features))
     widths: dict[str, int] = {name: feature.width for name, feature in spec.features.items()}
     sets: dict[str, str] = {name: part.feature_set for name, part in spec.features.items() if part.feature_set}
@@ -51,7 +51,10 @@ def at_token_limit(item: Encoded, spec: InputSpec) -> Encoded:
     assert item.pieces_per_word is not None
     inner = np.resize(np.arange(len(item) - 2), spec.text.token_limit - 2)
     token_ids = [item.token_ids[0], *np.array(item.token_ids[1:-1])[inner].tolist(), item.token_ids[-1]]
-    features = {name: rows.repeat(item.pieces_per_word, axis=0)[inner] for name, rows in item.features.items()}
+    features = {
+        name: rows if len(rows) == 1 else rows.repeat(item.pieces_per_word, axis=0)[inner]
+        for name, rows in item.features.items()
+    }
     return Encoded(token_ids, [1] * len(inner), features)
 
 

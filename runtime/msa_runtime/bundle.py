@@ -12,11 +12,12 @@ from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of
 from msa_runtime.spec import Division, InputSpec, TrainedOn
 
-FORMAT_VERSION = 2  # the newest that this release reads
+FORMAT_VERSION = 3  # the newest that this release reads
 MANIFEST = "manifest.json"
 TOKENIZER = "tokenizer.json"
 EXAMPLE = "example.npz"
 REFERENCE = "reference.json"
+CARD = "README.md"  # only the starter has one
 LATEST = Path("bundles/latest")
 
 Metrics = dict[str, float | None]
@@ -81,8 +82,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
         return f"{self.model}, trained on synthetic data" if self.inputs.synthetic else self.model
 
 
-def format_version_for(trained: TrainedOn) -> int:
+def format_version_for(trained: TrainedOn, inputs: InputSpec) -> int:
     """The lowest that is safe. A runtime for version 1 would evaluate mapped labels or cut points wrongly."""
+    if any(feature.per_utterance for feature in inputs.features.values()):
+        return 3  # an older runtime would pass a row for each token
     has_test_cut = trained.had_no_splits and not trained.divided_by_row_order
     return 2 if trained.label_mapping or has_test_cut else 1
 

@@ -26,6 +26,7 @@ class FeatureSpec(Struct, frozen=True, dict=True):
     mean: list[float]  # of each column, over the training split
     std: list[float]
     optional: bool = False  # some of the training files lacked it, so input may lack it too
+    per_utterance: bool = False  # the graph takes one row for each utterance, and not one for each token
 
     def __post_init__(self) -> None:
         if not self.width == len(self.mean) == len(self.std):

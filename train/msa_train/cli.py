@@ -67,12 +67,12 @@ def main() -> None:
 
 @main.command("fit")
 @click.option("--model", help="gfmam, tmmda, or another from docs/models.md. [default: that of --from]")
-@click.option("--from", "folder", type=Path, metavar="RUN", help="Go on from this whole run, with its settings.")
+@click.option("--from", "folder", type=Path, metavar="RUN", help="Go on from this whole run, or from 'starter'.")
 @_training_options
 def fit_command(model: str | None, folder: Path | None, **given: Any) -> None:
     """Train a model, keeping the epoch that does best on validation data."""
     from msa_train.models import model_named
-    from msa_train.run import Run
+    from msa_train.starter.stored import run_named
     from msa_train.training.fit import fit
 
     if folder is None:
@@ -84,7 +84,7 @@ def fit_command(model: str | None, folder: Path | None, **given: Any) -> None:
         raise MsaError(
             "With --from, the settings are the earlier run's. Leave --preset out, and change any with --set."
         )
-    earlier = Run.open(folder)
+    earlier = run_named(folder, model)
     arguments = _training_arguments(**given, request=FeatureRequest.by(earlier.record.inputs))
     fit(model or earlier.record.model, **arguments, earlier=earlier)
 
@@ -112,11 +112,11 @@ def eval_command(
     output: Path | None,
 ) -> None:
     """Compare a run's scores, in PyTorch, with a file's labels."""
-    from msa_train.run import Run
     from msa_train.scoring import scored_by_run
+    from msa_train.starter.stored import run_named
     from msa_train.training.hardware import torch_device
 
-    form, run = format_for(form, output), Run.open(folder)
+    form, run = format_for(form, output), run_named(folder)
     check_outputs([output], [data, folder])
     columns, record = Columns.parse(roles), run.record
     file = read(data, FeatureRequest.by(record.inputs, without), columns=columns)
@@ -144,7 +144,7 @@ def study_command(name: str, seeds: int, **given: Any) -> None:
 @_training_options
 def distill_command(teacher: Path, **given: Any) -> None:
     """Train a smaller model of the same family on a teacher's scores. --preset and --set describe the student."""
-    from msa_train.run import Run
+    from msa_train.starter.stored import run_named
     from msa_train.training.distill import distill
 
-    distill(Run.open(teacher), **_training_arguments(**given))
+    distill(run_named(teacher), **_training_arguments(**given))

@@ -22,7 +22,7 @@ from msa_train.models import model_named
 from msa_train.models.base import SentimentModel
 from msa_train.settings import checked
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD = "run.json"
 WEIGHTS = "model.safetensors"
 CHECKPOINT = "checkpoint.pt"
@@ -58,6 +58,7 @@ class RunRecord(Struct, frozen=True, kw_only=True):
     label_mapping: str | None = None  # as it was given to --labels
     divisions: list[Division] = []
     earlier_weights: str | None = None  # the SHA-256 of the whole model that --from began with
+    is_starter: bool = False  # then its folder also holds a model card and an example
     outcome: Outcome | None = None  # None until training has finished
 
     @property

@@ -27,12 +27,15 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pooling: Literal["first", "mean"] = "first"
     lowercase: bool = True
     freeze_words: bool = True  # leave the word embeddings as pretrained
+    frozen_layers: Count = 0  # leave this many of the lowest layers as they are, and the embeddings with them
     dropout: Probability = 0.1
     attention_dropout: Probability = 0.0  # in the backbone
     modality_dropout: Share = 0.5  # the share of training utterances that lose each modality
     feature_noise: Amount = 1.0  # added to normalised features in training, so that they cannot identify an utterance
     lend_features: bool = False  # to training utterances that lack a modality; see lending.py
     probe_above: Count = 0  # reduce features wider than this by ridge regression; 0 never does
+    keep_probe: bool = False  # with --from, do not fit that regression further to the new data
+    discount_unfamiliar: bool = False  # such features count for less, the further they lie from the training data
 
     loss: Literal["l1", "mse"] = "l1"
     epochs: Positive | None = None  # see `epochs_for`
@@ -55,7 +58,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "edge": {"probe_above": 256, "lend_features": True},
+    "edge": {"probe_above": 256, "discount_unfamiliar": True, "lend_features": True},
     "paper": {
         "backbone": "bert-base-uncased",
         "freeze_words": False,
@@ -71,10 +74,12 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "best": {
         "backbone": "FacebookAI/roberta-large",
+        "pooling": "mean",  # RoBERTa's first token starts out the same for every text, and some seeds stall on it
         "epochs": 6,
         "learning_rate": 3e-5,
         "layer_decay": 0.95,
         "probe_above": 256,
+        "discount_unfamiliar": True,
         "lend_features": True,
         "feature_noise": 0.0,
     },

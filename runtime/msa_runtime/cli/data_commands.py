@@ -1,6 +1,7 @@
 """msa-run inspect and extract."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -49,6 +50,7 @@ def inspect(path: Path, output: Path | None, mapping: LabelMapping | None, roles
 @click.argument("clips", type=Path)
 @click.option("-o", "--output", type=Path, required=True, help="The features.npz to write.")
 @click.option("--without", type=click.Choice(MODALITIES), multiple=True, help="Do not extract this modality.")
+@click.option("--for", "bundle", type=Path, help="Make the features that this bundle reads. [default: the usual ones]")
 @click.option("--jobs", type=options.COUNT, help="Clips at a time. [default: one for each core]")
 @options.speakers_option
 @options.labels_option
@@ -57,6 +59,7 @@ def extract(
     clips: Path,
     output: Path,
     without: tuple[str, ...],
+    bundle: Path | None,
     jobs: int | None,
     speakers: int | None,
     mapping: LabelMapping | None,
@@ -64,7 +67,10 @@ def extract(
 ) -> None:
     """Turn CLIPS (a clip list, a recording, or a folder of them) into features. It resumes if run again."""
     _check_features_output(clips, output)
-    request = FeatureRequest([name for name in MODALITIES if name not in without], speakers=speakers)
+    request = FeatureRequest([name for name in MODALITIES if name not in without])
+    if bundle:
+        request = FeatureRequest.by(Bundle.open(bundle).manifest.inputs, without, bundle)
+    request = replace(request, speakers=speakers)
     columns = Columns.parse(roles)
     data, bad_clips = read_what_can_be(clips, request, "all", jobs or usable_cores(), columns)
     columns.check_all_found()

@@ -11,6 +11,7 @@ import numpy as np
 from tokenizers import Tokenizer
 
 from msa_runtime.data.limits import MAX_CHARACTERS, check_limit
+from msa_runtime.data.pooling import pool_evenly
 from msa_runtime.data.utterances import Arrays, Floats, Utterance, Utterances, is_all_zero
 from msa_runtime.data.word_pieces import as_words
 from msa_runtime.errors import MsaError
@@ -115,14 +116,17 @@ class Encoder:
             attention_mask[row, : len(item.token_ids)] = 1
         inputs: Arrays = {"input_ids": input_ids, "attention_mask": attention_mask}
         for name, feature in self.spec.features.items():
-            inputs[name] = spread = np.full((*shape, feature.width), np.nan, np.float32)
+            places = 1 if feature.per_utterance else shape[1]
+            inputs[name] = spread = np.full((len(batch), places, feature.width), np.nan, np.float32)
             if name in without:
                 continue
             for row, item in enumerate(batch):
                 rows, count = item.features.get(name), len(item.token_ids)
                 if rows is None:
                     continue
-                if item.pieces_per_word is None:
+                if feature.per_utterance:
+                    spread[row] = rows if len(rows) == 1 else pool_evenly(rows, 1)
+                elif item.pieces_per_word is None:
                     spread[row, :count] = rows
                 elif len(rows) == 1:
                     spread[row, 1 : count - 1] = rows

@@ -48,6 +48,11 @@ def _remedy(spec: InputSpec, modality: str) -> str:
             "Train one on your own file (make export MODEL=gfmam DATA=FILE), "
             f"or try this one on the words alone with {' '.join(f'--without {name}' for name in spec.features)}."
         )
+    if any(feature.per_utterance for feature in spec.features.values()):
+        return (
+            f"Score the words alone with {' '.join(f'--without {name}' for name in spec.features)}, give the "
+            "recordings themselves (msa-run predict FOLDER), or train on this data: make export MODEL=gfmam DATA=FILE"
+        )
     return (
         f"Give the features that it was trained on, leave {modality} out with --without {modality}, "
         "or train on this data: make export MODEL=gfmam DATA=FILE"

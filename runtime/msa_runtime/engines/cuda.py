@@ -132,8 +132,10 @@ class BoundEngine:
         if bucket is None:
             return _Binding(self._session, inputs, self._device, _NOT_RECORDED).run(inputs)
         # Zeros do for all padding: the mask is zero there too, and the graph ignores whatever it masks.
-        padding = [(0, bucket[0] - batch), (0, bucket[1] - length), (0, 0)]
-        padded = {name: np.pad(array, padding[: array.ndim]) for name, array in inputs.items()}
+        padded = {}
+        for name, array in inputs.items():
+            more_tokens = bucket[1] - length if array.shape[1] == length else 0  # else it is one row for them all
+            padded[name] = np.pad(array, [(0, bucket[0] - batch), (0, more_tokens), (0, 0)][: array.ndim])
         if bucket not in self._bindings:
             self._bindings[bucket] = _Binding(self._session, padded, self._device, len(self._bindings) + 1)
         return self._bindings[bucket].run(padded)[:batch]

@@ -1,4 +1,4 @@
-"""Face features for each word. Where no face is found they are missing, not zero."""
+"""Face features for each word, or each utterance. Where no face is found they are missing, not zero."""
 
 from pathlib import Path
 from typing import Any
@@ -25,11 +25,13 @@ class FaceEncoder:
         ends = (word_times // interval).astype(int).tolist()
         starts = np.array(sorted({place for first, last in ends for place in range(first, last + 1)})) * interval
         rows = np.full((len(starts), self._width), np.nan, np.float32)
-        for place, row in enumerate(map_in_order(self._row, decode.pictures(path, starts + interval / 2), jobs)):
+        for place, row in enumerate(
+            map_in_order(self._largest_face, decode.pictures(path, starts + interval / 2), jobs)
+        ):
             rows[place] = row
         return pool_by_time(rows, np.column_stack([starts, starts + interval]), word_times)
 
-    def _row(self, picture: Picture) -> Any:
+    def _largest_face(self, picture: Picture) -> Any:
         try:
             detector = self._detectors.pop()
         except IndexError:
@@ -45,5 +47,12 @@ class FaceEncoder:
             return np.nan
         left, top, side, _ = max(boxes, key=lambda box: box[2])
         crop = cv2.getRectSubPix(picture, (round(side * self._recipe.margin),) * 2, (left + side / 2, top + side / 2))
-        face = cv2.resize(crop, (self._recipe.crop,) * 2, interpolation=cv2.INTER_AREA)
-        return self._session.run(None, {"face": face.astype(np.float32)})[0]
+        return self.row(crop)
+
+    def row(self, crop: Any) -> Floats:
+        """The features of a square RGB picture of one face, at any size."""
+        # Averaging suits a picture that shrinks. A plain recipe enlarges smoothly.
+        grows = self._recipe.plain and len(crop) < self._recipe.crop
+        face = cv2.resize(crop, (self._recipe.crop,) * 2, interpolation=cv2.INTER_CUBIC if grows else cv2.INTER_AREA)
+        row: Floats = self._session.run(None, {"face": face.astype(np.float32)})[0]
+        return row

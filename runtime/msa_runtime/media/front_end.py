@@ -90,8 +90,15 @@ class FrontEnd(Struct, frozen=True):
         """The chosen part. Before any choice, it is the usual one, or else the folder's oldest."""
         parts = [part for part in self.parts if part.kind == kind]
         chosen = [part for part in parts if part.feature_set == self.chosen.get(kind)]
-        usual = [part for part in parts if part.recipe.model == USUAL[kind].model]
+        usual = [part for part in parts if _is_usual(part)]
         return next(reversed(chosen or usual or parts), None)
+
+
+def _is_usual(part: Part) -> bool:
+    return (
+        part.recipe.model == USUAL[part.kind].model
+        and part.recipe.is_per_utterance == USUAL[part.kind].is_per_utterance
+    )
 
 
 def _makes(part: Part, recipe: Recipe) -> bool:

@@ -37,6 +37,12 @@ class Backbone(nn.Module):
             if isinstance(module, Attend):
                 module.dropout.p = attention_dropout
 
+    def freeze_lowest(self, count: int) -> None:
+        """With nothing to learn below them, these layers need no backward pass."""
+        if count:
+            self.requires_grad_(False)
+            self.layers[count:].requires_grad_(True)
+
     def embed(self, input_ids: Tensor) -> Tensor:
         positions = self.positions[torch.arange(input_ids.shape[1], device=input_ids.device)]
         embedded: Tensor = self.dropout(self.norm(self.words(input_ids) + positions))

@@ -34,13 +34,15 @@ class SentimentModel(nn.Module, Generic[SettingsT]):
         self.settings = settings
         self.text_spec = spec.text
         normalisers: dict[str, Normaliser] = {
-            name: Normaliser(feature, settings.probe_above) for name, feature in spec.features.items()
+            name: Normaliser(feature, settings.probe_above, settings.discount_unfamiliar)
+            for name, feature in spec.features.items()
         }
         self.normalisers = nn.ModuleDict(normalisers)
         self.widths = {name: normaliser.width for name, normaliser in normalisers.items()}
         if self.reads_text:
             self.backbone = Backbone(shape, settings.dropout, settings.attention_dropout)
             self.backbone.words.requires_grad_(not settings.freeze_words)
+            self.backbone.freeze_lowest(settings.frozen_layers)
 
     def start_from(self, pretrained: dict[str, Tensor]) -> None:
         if self.reads_text:

@@ -8,13 +8,16 @@ from torch import Tensor, nn
 
 from msa_runtime.data.utterances import Floats, Utterances, is_all_zero
 from msa_runtime.errors import MsaError
+from msa_runtime.media.recipe import is_per_utterance
 from msa_runtime.spec import FeatureSpec
+from msa_train.layers import masked_mean
 
 # Normalised values are cut off here, so that one wild frame cannot run away with a score.
 _CLIP = 6.0
 # Raw values are cut off here, so that their squares are finite in float32.
 _LARGEST = 1e15
 _PROBE_WIDTH = 2  # the label, and its strength
+_FADING = 3  # another corpus lies at about twice the reach of a model that knows one, and so counts an eighth
 
 
 class Track(NamedTuple):
@@ -28,27 +31,36 @@ class Normaliser(nn.Module):
     mean: Tensor
     scale: Tensor
     probe: Tensor | None  # see probe.py
+    reach: Tensor | None  # the mean square of an utterance's mean row, up to which it is familiar
 
-    def __init__(self, spec: FeatureSpec, probe_above: int = 0) -> None:
+    def __init__(self, spec: FeatureSpec, probe_above: int = 0, discount_unfamiliar: bool = False) -> None:
         super().__init__()
-        self.per_utterance = spec.normalisation == "utterance"
+        self.has_one_row = spec.per_utterance
+        self.is_z_scored = spec.normalisation == "utterance"
         std = torch.tensor(spec.std)
         # A column that never varied in training taught the model nothing, so it stays zero.
         self.register_buffer("scale", torch.where(std > 0, 1 / std, 0), persistent=False)
         self.register_buffer("mean", torch.tensor(spec.mean), persistent=False)
-        probed = 0 < probe_above < spec.width and not self.per_utterance  # those all have a mean row of zero
+        probed = 0 < probe_above < spec.width and not self.is_z_scored  # those all have a mean row of zero
         self.width = _PROBE_WIDTH if probed else spec.width
         self.register_buffer("probe", torch.zeros(spec.width, self.width) if probed else None)
+        self.register_buffer("reach", torch.tensor(_CLIP**2) if probed and discount_unfamiliar else None)
 
     def forward(self, raw: Tensor, is_word: Tensor) -> Track:
-        values, present = self.standardised(raw, is_word)
-        return Track(values if self.probe is None else values @ self.probe, present)
+        track = self.standardised(raw, torch.ones_like(is_word[:, :1]) if self.has_one_row else is_word)
+        values, present = track
+        if self.probe is not None:
+            values = values @ self.probe
+        if self.reach is not None:
+            distance = masked_mean(*track).square().mean(1)
+            values = values * (self.reach / distance.maximum(self.reach)).pow(_FADING)[:, None, None]
+        return Track(values * is_word[..., None], present & is_word) if self.has_one_row else Track(values, present)
 
     def standardised(self, raw: Tensor, is_word: Tensor) -> Track:
         known = (raw.abs() < torch.inf) & is_word[..., None]  # NaN compares false
         weights = known.to(raw.dtype)
         raw = torch.where(known, raw, -_LARGEST).clamp(-_LARGEST, _LARGEST)
-        if self.per_utterance:
+        if self.is_z_scored:
             count = weights.sum(1, keepdim=True).clamp(min=1)
             # Measured from its maximum, a constant column is exactly zero, not rounding error blown up to one.
             shifted = (raw - raw.amax(1, keepdim=True)) * weights
@@ -81,13 +93,14 @@ def describe_features(train: Utterances, modality: str) -> FeatureSpec:
     mean = total / np.maximum(count, 1)
     std = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0))
     std[high <= low] = 0  # rounding would leave a constant column a tiny spread
-    per_utterance = bool(z_scored) and np.mean(z_scored) > 0.9
+    is_z_scored = bool(z_scored) and np.mean(z_scored) > 0.9
     return FeatureSpec(
         width=width,
         feature_set=train.feature_sets.get(modality),
-        normalisation="utterance" if per_utterance else "training",
+        normalisation="utterance" if is_z_scored else "training",
         mean=mean.astype(np.float32).tolist(),
         std=std.astype(np.float32).tolist(),
+        per_utterance=is_per_utterance(modality, train.feature_sets.get(modality)),
     )
 
 

@@ -91,7 +91,11 @@ def _train(plan: Plan, accelerator: Accelerator) -> None:
         train, valid = _start(run, splits, pretrained)
     del pretrained
     for modality, normaliser in network.normalisers.items():
-        if isinstance(normaliser, Normaliser) and normaliser.probe is not None and not plan.earlier:
+        if (
+            isinstance(normaliser, Normaliser)
+            and normaliser.probe is not None
+            and not (plan.earlier and plan.settings.keep_probe)
+        ):
             fit_probe(normaliser, splits.train, modality)
     for modality in splits.train.widths:
         report_non_finite(splits.train, modality)

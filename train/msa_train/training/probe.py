@@ -13,6 +13,8 @@ from msa_runtime.data.utterances import Utterances
 from msa_train.models.normalise import Normaliser
 
 _FOLDS = 5
+_FEWEST_TO_GO_ON = 20
+_FAMILIAR_SHARE = 0.9
 _SPREAD = 2.5  # of a perfect prediction; it sets a good one well above `feature_noise`
 _PENALTIES = torch.logspace(3, -2, 11, dtype=torch.float64)  # in units of an utterance's mean squared length
 
@@ -20,16 +22,23 @@ _PENALTIES = torch.logspace(3, -2, 11, dtype=torch.float64)  # in units of an ut
 def fit_probe(normaliser: Normaliser, train: Utterances, modality: str) -> None:
     """Predict the label and its strength from each utterance's mean row.
 
-    Outputs are not standardised again, so features that say little about other speakers stay small.
+    Outputs are not standardised again, so features that say little about other speakers stay small. A probe that
+    was fitted before, in an earlier run, changes only as far as cross-validation shows to help.
     """
     # A near-copy in another fold would let noise pass for signal.
     train = train.with_items(item for item in train if not item.is_copy)
     train = train.where(np.nan_to_num(item.features.get(modality, 0.0), posinf=0, neginf=0).any() for item in train)
+    assert normaliser.probe is not None
+    earlier = normaliser.probe.double()
+    if earlier.any() and len(train) < _FEWEST_TO_GO_ON:
+        return
     means = torch.stack([_mean_row(normaliser, torch.tensor(item.features[modality])) for item in train]).double()
     labels = torch.from_numpy(train.labels()).double()
     targets = torch.stack([labels, labels.abs()], 1)
     targets = (targets - targets.mean(0)) * _SPREAD / targets.std(0, correction=0).clamp(min=1e-6)
+    distances = means.square().mean(1)
     means -= means.mean(0)
+    targets -= means @ earlier
     penalties = _PENALTIES * means.square().sum(1).mean().clamp(min=1e-6)
 
     folds = torch.zeros(len(train), dtype=torch.long)
@@ -40,9 +49,25 @@ def fit_probe(normaliser: Normaliser, train: Utterances, modality: str) -> None:
         held = folds == fold
         errors += (means[held] @ _ridge(means[~held], targets[~held], penalties) - targets[held]).square().sum(1)
     weights = _ridge(means, targets, penalties)
-    normaliser.probe = torch.stack(
-        [weights[best, :, column] for column, best in enumerate(errors.argmin(0))], 1
-    ).float()
+    chosen = torch.stack([weights[best, :, column] for column, best in enumerate(errors.argmin(0))], 1)
+    normaliser.probe = (earlier + chosen).float()
+    if normaliser.reach is not None and earlier.any():  # the new data is familiar from now on
+        normaliser.reach = normaliser.reach.maximum(distances.quantile(_FAMILIAR_SHARE).float())
+    elif normaliser.reach is not None:
+        normaliser.reach = _reach(means, folds)
+
+
+def _reach(means: Tensor, folds: Tensor) -> Tensor:
+    """How far the utterances of a new speaker lie, as nearly all in each fold do when the others set the scale."""
+    if len(folds.unique()) == 1:
+        return torch.tensor(1.0)
+    distances = []
+    for fold in folds.unique():
+        others = means[folds != fold]
+        # A spread of a tenth at least, since a few utterances may have none.
+        stretch = (means.std(0, correction=0) / others.std(0, correction=0)).nan_to_num(1).clamp(max=10)
+        distances.append(((means[folds == fold] - others.mean(0)) * stretch).square().mean(1))
+    return torch.cat(distances).quantile(_FAMILIAR_SHARE).clamp(min=1e-6).float()
 
 
 def _mean_row(normaliser: Normaliser, rows: Tensor) -> Tensor:

@@ -11,12 +11,13 @@ from msa_runtime.errors import MsaError
 from msa_train.backbones.pretrained import Pretrained, load_pretrained
 from msa_train.run import RECORD, Run
 from msa_train.settings import Settings
+from msa_train.starter.stored import names_the_starter, run_named
 
 
 def starting_point(settings: Settings) -> Pretrained:
     folder = Path(settings.backbone)
-    is_run = (folder / RECORD).is_file()
-    start = backbone_of(Run.open(folder)) if is_run else load_pretrained(settings.backbone, settings.lowercase)
+    is_run = (folder / RECORD).is_file() or names_the_starter(folder)
+    start = backbone_of(run_named(folder)) if is_run else load_pretrained(settings.backbone, settings.lowercase)
     start = _with_layers(start, settings.layers) if settings.layers else start
     return _narrowed(start, settings.feed_forward) if settings.feed_forward else start
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from msa_runtime.data.utterances import Floats, Utterance, Utterances
 from msa_runtime.errors import MsaError
-from msa_runtime.media import decode
+from msa_runtime.media import decode, recipe
 from msa_runtime.media.decode import RATE, Contents
 from msa_runtime.media.extraction import subtitled
 from msa_runtime.media.extraction.beside import Neighbours, Recording
@@ -116,9 +116,11 @@ class Extractor:
                 words, fit = hearing.align(samples, 0, [word.text for word in words])
             else:
                 words, remarks = _as_one(hearing.recognise(samples, 0), recording.path)
-        elif not words:
+            utterance = hearing.utterance(words, samples)
+        elif words:
+            utterance = as_utterance(words)
+        else:
             raise _no_sound(recording.path)
-        utterance = as_utterance(words)
         self._add_faces([utterance], recording, contents, jobs=1)
         return Extracted([utterance], [*remarks, *_damage(contents)], fit)
 
@@ -145,10 +147,14 @@ class Extractor:
         self, utterances: list[Utterance], recording: Recording, contents: Contents, jobs: int
     ) -> Floats | None:
         """The video is decoded once for all of them. Returns all the rows, if there was anything to look at."""
-        spoken = [item for item in utterances if item.words]
+        spoken = [item for item in utterances if item.words or "audio" in item.features]
         if not spoken or "visual" not in self.sessions.feature_sets:
             return None
-        times = np.concatenate([np.asarray(item.times) for item in spoken])
+        is_per_utterance = recipe.is_per_utterance("visual", self.sessions.feature_sets["visual"])
+        spans = [
+            np.array([span_of(item)], np.float32) if is_per_utterance else np.asarray(item.times) for item in spoken
+        ]
+        times = np.concatenate(spans)
         if recording.openface:
             faces = openface_rows(recording.openface, times)
         elif contents.has_pictures:
@@ -157,7 +163,7 @@ class Extractor:
             faces = encoder.rows(recording.path, times, jobs)
         else:
             return None
-        edges = np.cumsum([len(item.words) for item in spoken])[:-1]
+        edges = np.cumsum([len(rows) for rows in spans])[:-1]
         for item, rows in zip(spoken, np.split(faces, edges), strict=True):
             item.features["visual"] = rows
         return faces

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from enum import Enum
 
+import numpy as np
+
 from msa_runtime.data.utterances import Floats, Utterance
 from msa_runtime.errors import MsaError
 from msa_runtime.media.decode import RATE
@@ -15,6 +17,7 @@ from msa_runtime.media.segment import Excerpt, timed, windows
 from msa_runtime.media.sentences.cutting import Passage, Word, as_utterance, sentences, times_of
 from msa_runtime.media.sessions import Sessions
 from msa_runtime.media.speakers.attribution import Speakers
+from msa_runtime.media.voice import VoiceEncoder, sounds_of_words
 
 Select = Callable[[list[Word]], list[Word]]  # the wanted part of what was heard
 
@@ -48,7 +51,15 @@ class Hearing:
             samples, start = excerpt
             return Passage(self.recognise(samples, start, speakers, select), start + len(samples) / RATE)
 
-        return map(as_utterance, sentences(map_in_order(hear, excerpts, self.jobs)))
+        return map(self.utterance, sentences(map_in_order(hear, excerpts, self.jobs)))
+
+    def utterance(self, words: Sequence[Word], samples: Floats | None = None) -> Utterance:
+        """Where it has one voice row, that is made from `samples`, or else from the words' own sound."""
+        utterance = as_utterance(words)
+        sounds = [word.sound for word in words if word.sound is not None] if samples is None else [samples]
+        if sounds and (encoder := self._voice_encoder()) and encoder.is_per_utterance:
+            utterance.features["audio"] = encoder.row(np.concatenate(sounds, dtype=np.float32))
+        return utterance
 
     def recognise(
         self, samples: Floats, start: float, speakers: Speakers = _NOBODY, select: Select = list
@@ -80,13 +91,19 @@ class Hearing:
         return recogniser.listen(samples, texts)
 
     def _with_voices(self, words: list[Word], samples: Floats, start: float) -> list[Word]:
-        if not words or "audio" not in self._sessions.feature_sets:
+        if not words or not (encoder := self._voice_encoder()):
             return words
+        times = times_of([replace(word, start=word.start - start, end=word.end - start) for word in words])
+        if encoder.is_per_utterance:
+            sounds = sounds_of_words(samples, times)
+            return [replace(word, sound=sound) for word, sound in zip(words, sounds, strict=True)]
+        return [replace(word, voice=row) for word, row in zip(words, encoder.rows(samples, times), strict=True)]
+
+    def _voice_encoder(self) -> VoiceEncoder | None:
+        if "audio" not in self._sessions.feature_sets:
+            return None
         with loading_a_network():
-            encoder = self._sessions.voice_encoder
-        from_first_sample = [replace(word, start=word.start - start, end=word.end - start) for word in words]
-        rows = encoder.rows(samples, times_of(from_first_sample))
-        return [replace(word, voice=row) for word, row in zip(words, rows, strict=True)]
+            return self._sessions.voice_encoder
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from msa_runtime.media.extraction.hearing import Fit, Hearing
 from msa_runtime.media.extraction.left_out import left_out
 from msa_runtime.media.parallel import map_in_order
 from msa_runtime.media.segment import Tape
-from msa_runtime.media.sentences.cutting import Passage, Word, as_utterance, evenly, sentences, span_of
+from msa_runtime.media.sentences.cutting import Passage, Word, evenly, sentences, span_of
 from msa_runtime.media.sentences.punctuation import openings
 from msa_runtime.media.speakers.attribution import Speakers
 from msa_runtime.media.subtitles.speech import Cue, read_cues
@@ -62,7 +62,9 @@ def read_along(
     heard = left_out(written, sound(), hearing, speakers) if sound else []
     if any(item.words for item in heard):  # so the speech is there, but not where the cues are
         _refuse_if_mostly([Fit.PAST_THE_END, Fit.OTHER_WORDS, Fit.NO_SPEECH], groups, recording)
-    return [*map(as_utterance, written), *heard], list(_remarks(groups, heard, recording.subtitles.name))
+    return [*map_in_order(hearing.utterance, written, hearing.jobs), *heard], list(
+        _remarks(groups, heard, recording.subtitles.name)
+    )
 
 
 def _groups(cues: Sequence[Cue]) -> list[_Group]:
@@ -113,7 +115,7 @@ def _aligned(groups: Sequence[_Group], tape: Tape, hearing: Hearing) -> list[_Gr
         words = []
         for word, found in zip(group.words, placed, strict=True):
             timed_by = found if fit is Fit.GOOD else word  # otherwise the cue's times are the better guess
-            words.append(replace(word, start=timed_by.start, end=timed_by.end, voice=found.voice))
+            words.append(replace(word, start=timed_by.start, end=timed_by.end, voice=found.voice, sound=found.sound))
         return replace(group, words=words, fit=fit)
 
     return list(map_in_order(align, map(with_its_sound, groups), hearing.jobs))

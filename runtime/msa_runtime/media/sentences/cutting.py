@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from msa_runtime.data.utterances import Floats, Utterance
 from msa_runtime.media.segment import PAUSE, cut_at_pauses
@@ -34,6 +35,7 @@ class Word:
     end: float
     speaker: str | None = None
     voice: Floats | None = None
+    sound: NDArray[np.float16] | None = None  # in place of `voice`, where the whole utterance gets one row
     opens_sentence: bool | None = None  # what punctuation or a mark says; with None, pauses decide
 
 
