@@ -17,7 +17,7 @@ from msa_runtime.load import read
 from msa_runtime.media.request import FeatureRequest
 from msa_runtime.predictor import Predictor
 from msa_runtime.present.evaluation import write_evaluation
-from msa_runtime.present.report import write_report
+from msa_runtime.present.report.page import write_report
 from msa_runtime.present.tables import format_for, write_records
 from msa_runtime.scoring.evaluation import to_evaluate
 
