@@ -1,7 +1,7 @@
 """msa-export."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -14,12 +14,15 @@ from msa_runtime.present.inspection import describe_graphs
 
 @click.command(cls=Command)
 @click.argument("run", type=Path, required=False)
-@click.option("--out", type=Path, help="The bundle's folder. [default for the starter: bundles/MODEL-starter]")
+@click.option("--out", type=Path, help="The bundle's folder. [default for the starter: bundles/MODEL-starter[-TARGET]]")
 @click.option("--model", help="Which starter: gfmam or tmmda. [default: gfmam]")
 @click.option(
     "--precision", "precisions", type=click.Choice(PRECISIONS), multiple=True, help="Repeatable. [default: all]"
 )
-@click.option("--target", type=click.Choice(["mobile"]), help="Write the int8 graph in ORT format, for phones.")
+@click.option(
+    "--target", type=click.Choice(["mobile", "web"]), help="Write a folder for apps, with the voice and face graphs."
+)
+@click.option("--recogniser", is_flag=True, help="For --target: add the recogniser, so that sound alone is enough.")
 @click.option("--front-end", is_flag=True, help="Prepare the models that read recordings. This needs no RUN.")
 @click.option("--for", "bundle", type=Path, help="For --front-end: prepare just what this bundle needs.")
 @click.option("--speech-model", "speech", help="For --front-end: a Parakeet or wav2vec 2.0 CTC model's id or folder.")
@@ -30,7 +33,8 @@ def main(
     out: Path | None,
     model: str | None,
     precisions: tuple[Any, ...],
-    target: str | None,
+    target: Literal["mobile", "web"] | None,
+    recogniser: bool,
     front_end: bool,
     bundle: Path | None,
     **models: str | None,
@@ -54,5 +58,6 @@ def main(
     if model and not is_starter:
         raise MsaError("--model chooses between the starters, as in: msa-export starter --model tmmda")
     source = run_named(run, model)
-    exported = export(source, out or LATEST.with_name(source.folder.name), precisions, mobile=target == "mobile")
+    usual_name = f"{source.folder.name}-{target}" if target else source.folder.name
+    exported = export(source, out or LATEST.with_name(usual_name), precisions, target, recogniser)
     click.echo(describe_graphs(exported))

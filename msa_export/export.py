@@ -5,12 +5,13 @@ import shutil
 from collections.abc import Collection
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import onnxruntime
 
-from msa_export.graph.mobile import save_ort_format
+from msa_export.device.front_end import write_front_end
+from msa_export.graph.mobile import list_operators, save_ort_format
 from msa_export.graph.trace import OUTPUT, graph_inputs
 from msa_export.precisions import Graphs
 from msa_export.publish import OPERATORS, replacing_bundle
@@ -25,6 +26,7 @@ from msa_runtime.bundle import (
     REFERENCE,
     TOKENIZER,
     Bundle,
+    DeviceFrontEnd,
     Graph,
     Manifest,
     Precision,
@@ -32,7 +34,8 @@ from msa_runtime.bundle import (
 )
 from msa_runtime.data.readers import read_stored
 from msa_runtime.data.readers.npz_writer import write_npz
-from msa_runtime.data.utterances import Floats
+from msa_runtime.data.utterances import Floats, Utterance, Utterances
+from msa_runtime.engines.cpu import CpuEngine
 from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of
 from msa_runtime.scoring.batches import score_with
@@ -42,15 +45,23 @@ from msa_train.scoring import TorchEngine
 
 log = logging.getLogger(__name__)
 
+Device = Literal["mobile", "web"]
+
+_ON_DEVICE: dict[Device, tuple[Precision, ...]] = {"mobile": ("int8",), "web": ("int8", "fp32")}
 _TARGETS: dict[str, Any] = {"fp32": "any", "int8": "cpu", "fp16": "cuda"}
 
 
-def export(run: Run, out: Path, precisions: Collection[Precision] = (), mobile: bool = False) -> Bundle:
+def export(
+    run: Run, out: Path, precisions: Collection[Precision] = (), target: Device | None = None, recogniser: bool = False
+) -> Bundle:
     """Publish the graphs that keep their bounds. On any failure, a bundle already at `out` stays as it was."""
-    if mobile and set(precisions) - {"int8"}:
-        raise MsaError("--target mobile holds the int8 graph only. Leave --precision out.")
-    precisions = ["int8"] if mobile else precisions or PRECISIONS
+    if target and set(precisions) - set(held := _ON_DEVICE[target]):
+        raise MsaError(f"--target {target} holds the {' or '.join(held)} graph only. Leave --precision out.")
+    if recogniser and not target:
+        raise MsaError("--recogniser puts the recogniser in a device's folder. Add --target mobile or --target web.")
+    precisions, mobile = precisions or (["int8"] if target else PRECISIONS), target == "mobile"
     with replacing_bundle(out) as draft:
+        front_end = write_front_end(run.record.inputs, draft, mobile, recogniser) if target else None
         log.info("Tracing %s", run.folder)
         graphs, spec = Graphs(run), run.record.inputs
         held_out, examples = read_stored(run.folder / PARITY), example_utterances(spec)
@@ -64,18 +75,22 @@ def export(run: Run, out: Path, precisions: Collection[Precision] = (), mobile: 
             for precision in PRECISIONS
             if precision in precisions
         ]
-        if not any(entries):
+        if not (kept := [entry for entry in entries if entry]):
             raise MsaError(f"No {' or '.join(precisions)} graph keeps the bounds, so nothing was published. Add fp32.")
         if "fp32" not in precisions:
             (draft / fp32.file).unlink()
+        if mobile:
+            list_operators(sorted(draft.glob("*.ort")), draft / OPERATORS)
 
         shutil.copyfile(run.folder / TOKENIZER, draft / TOKENIZER)
         write_npz(examples.with_items(examples.items[:EXAMPLES]), draft / EXAMPLE)
         for name in (EXAMPLE, CARD) if run.record.is_starter else ():
             shutil.copyfile(run.folder / name, draft / name)
         reference = reference_vectors(run.encoder, examples, fp32_scores[len(held_out) : -1])
+        if front_end and (front_end.voice or front_end.face or front_end.recogniser):
+            reference["media"] = _media_reference(run, front_end, kept[0], draft)
         (draft / REFERENCE).write_bytes(msgspec.json.encode(reference))
-        manifest = _manifest(run, [entry for entry in entries if entry], draft)
+        manifest = _manifest(run, kept, front_end, draft)
         (draft / MANIFEST).write_bytes(msgspec.json.format(msgspec.json.encode(manifest)))
     return Bundle.open(out)
 
@@ -98,7 +113,7 @@ def _checked_reduced(
     path = draft / f"model.{precision}.{'ort' if mobile else 'onnx'}"
     for graph, float_layers in graphs.int8() if precision == "int8" else graphs.fp16():
         if mobile:
-            save_ort_format(graph.SerializeToString(), path, draft / OPERATORS)
+            save_ort_format(graph.SerializeToString(), path)
         else:
             path.write_bytes(graph.SerializeToString())
         verdict = check_graph(path, probes, fp32_scores, "fp32", REDUCED_BOUNDS)
@@ -124,7 +139,17 @@ def _entry(path: Path, precision: Precision, verdict: Verdict, probes: Probes, f
     )
 
 
-def _manifest(run: Run, graphs: list[Graph], draft: Path) -> Manifest:
+def _media_reference(run: Run, front_end: DeviceFrontEnd, graph: Graph, draft: Path) -> dict[str, Any]:
+    from msa_export.device.reference import media_reference  # it needs the `media` extra
+
+    def score(items: list[Utterance]) -> Floats:
+        encoded = run.encoder.encode(Utterances(items, "the reference sound and faces"))
+        return score_with(CpuEngine(draft / graph.file, 1), run.encoder, encoded)
+
+    return media_reference(front_end, draft, score)
+
+
+def _manifest(run: Run, graphs: list[Graph], front_end: DeviceFrontEnd | None, draft: Path) -> Manifest:
     record = run.record
     others = sorted(set(draft.iterdir()) - {draft / graph.file for graph in graphs})
     exporters = {"onnx": version("onnx"), "onnxscript": version("onnxscript"), "onnxruntime": onnxruntime.__version__}
@@ -138,6 +163,7 @@ def _manifest(run: Run, graphs: list[Graph], draft: Path) -> Manifest:
         graph_inputs=graph_inputs(record.inputs),
         graph_output=OUTPUT,
         graphs=graphs,
+        front_end=front_end,
         files={path.name: sha256_of(path) for path in others},
         # No paths: they would tell whoever gets the bundle about the disk that it was made on.
         provenance={

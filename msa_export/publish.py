@@ -6,12 +6,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from msa_runtime.bundle import CARD, EXAMPLE, MANIFEST, REFERENCE, TOKENIZER
+from msa_runtime.bundle import CARD, EXAMPLE, MANIFEST, REFERENCE, REFERENCE_FACES, REFERENCE_SOUND, TOKENIZER
 from msa_runtime.errors import MsaError, some_of
 from msa_runtime.files import sha256_of, sync
 
 OPERATORS = "required_operators.config"
-_OURS = (MANIFEST, TOKENIZER, EXAMPLE, REFERENCE, OPERATORS, "model.*.onnx", "model.*.ort", ".DS_Store")
+_GRAPHS = [f"{name}.{kind}" for name in ("model.*", "voice", "face", "recogniser") for kind in ("onnx", "ort")]
+_OURS = (
+    MANIFEST,
+    TOKENIZER,
+    EXAMPLE,
+    REFERENCE,
+    REFERENCE_FACES,
+    OPERATORS,
+    *_GRAPHS,
+    "recogniser.weights",
+    ".DS_Store",
+)
 
 
 @contextmanager
@@ -44,9 +55,9 @@ def replacing_bundle(out: Path) -> Iterator[Path]:
 
 
 def _is_ours(path: Path) -> bool:
-    """A README is ours only as export wrote it. Any other is the user's work."""
+    """A README or a recording is ours only as export wrote it. Any other is the user's work."""
     if not (path.parent / MANIFEST).exists():
         return False
-    if path.name == CARD:
+    if path.name in (CARD, REFERENCE_SOUND):
         return sha256_of(path).encode() in (path.parent / MANIFEST).read_bytes()
     return any(map(path.match, _OURS))

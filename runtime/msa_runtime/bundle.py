@@ -10,13 +10,14 @@ from msgspec import Meta, Struct
 
 from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of
-from msa_runtime.spec import Division, InputSpec, TrainedOn
+from msa_runtime.spec import Division, InputSpec, Positive, TrainedOn
 
 FORMAT_VERSION = 3  # the newest that this release reads
 MANIFEST = "manifest.json"
 TOKENIZER = "tokenizer.json"
 EXAMPLE = "example.npz"
 REFERENCE = "reference.json"
+REFERENCE_SOUND, REFERENCE_FACES = "reference.wav", "reference.rgb"
 CARD = "README.md"  # only the starter has one
 LATEST = Path("bundles/latest")
 
@@ -58,6 +59,34 @@ class TensorSpec(Struct, frozen=True):
     shape: list[str | int]
 
 
+class VoiceGraph(Struct, frozen=True):
+    file: FileName
+
+
+class FaceGraph(Struct, frozen=True):
+    file: FileName
+    crop: Positive  # the side of a crop, in pixels
+    margin: float  # and as a multiple of the side of the detector's box
+    interval: float  # seconds between the crops of an utterance in training
+
+
+class RecogniserGraph(Struct, frozen=True):
+    file: FileName
+    weights: FileName | None  # the file beside it that it reads them from
+    model: str
+
+
+class DeviceFrontEnd(Struct, frozen=True):
+    """The graphs that take sound and face crops. Their hashes are among the manifest's files."""
+
+    sample_rate: Positive
+    most_samples: Positive
+    voice: VoiceGraph | None
+    face: FaceGraph | None
+    recogniser: RecogniserGraph | None
+    cannot: dict[str, str]  # for each modality that the model reads and no graph can make, a message that says why
+
+
 class Manifest(Struct, frozen=True, kw_only=True):
     format_version: Annotated[int, Meta(ge=1, le=FORMAT_VERSION)]
     model: str
@@ -70,6 +99,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     provenance: dict[str, Any]
     label_mapping: str | None = None  # as it was given to --labels
     divisions: list[Division] = []
+    front_end: DeviceFrontEnd | None = None  # in a folder for a device
 
     @property
     def trained_on(self) -> TrainedOn:

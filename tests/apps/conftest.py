@@ -18,5 +18,5 @@ def app_bundles(sample, backbones, tmp_path_factory):
     halves = [sample.with_items(sample.items[::2]), sample.with_items(sample.items[1::2]).without(["visual"])]
     runs["roberta"] = fit("gfmam", halves, folder / "runs/roberta", overrides=quick(backbones["roberta"]))
     bundles = {name: export(run, folder / name, ["int8", "fp32"]).folder for name, run in runs.items()}
-    bundles["mobile"] = export(runs["gfmam"], folder / "mobile", mobile=True).folder
+    bundles["mobile"] = export(runs["gfmam"], folder / "mobile", target="mobile").folder
     return bundles | {path: Path(path) for path in os.environ.get("MSA_TEST_BUNDLES", "").split(os.pathsep) if path}
