@@ -5,6 +5,7 @@ CONDA ?= $(firstword $(shell command -v micromamba mamba conda) micromamba)
 # The oldest ONNX Runtime that bundles promise to run on.
 ORT_VERSION := 1.24.2
 FROM_CONDA_FORGE = $(CONDA) create --quiet --yes --override-channels --channel conda-forge
+JOBS ?= 2
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: all release sanitized arm programs
@@ -12,17 +13,17 @@ all: release sanitized arm
 
 release: $(BUILD)/x86/.ready | programs
 	cmake -S . -B $(BUILD)/$@ --log-level=WARNING -DCMAKE_PREFIX_PATH=$(BUILD)/x86 -DONNXRUNTIME_ROOT=$(BUILD)/x86
-	MAKEFLAGS=--silent cmake --build $(BUILD)/$@ --parallel 2
+	MAKEFLAGS=--silent cmake --build $(BUILD)/$@ --parallel $(JOBS)
 
 sanitized: $(BUILD)/x86/.ready | programs
 	cmake -S . -B $(BUILD)/$@ --log-level=WARNING -DCMAKE_PREFIX_PATH=$(BUILD)/x86 -DCMAKE_BUILD_TYPE=Debug \
 		-DCMAKE_C_FLAGS="$(SANITIZE)" -DCMAKE_CXX_FLAGS="$(SANITIZE)"
-	MAKEFLAGS=--silent cmake --build $(BUILD)/$@ --parallel 2
+	MAKEFLAGS=--silent cmake --build $(BUILD)/$@ --parallel $(JOBS)
 
 arm: $(BUILD)/aarch64/.ready | programs
 	cmake -S . -B $(BUILD)/$@ --log-level=WARNING --toolchain cmake/aarch64-linux.cmake -DCMAKE_BUILD_TYPE=Debug \
 		-DCMAKE_PREFIX_PATH=$(BUILD)/aarch64 -DONNXRUNTIME_ROOT=$(BUILD)/aarch64
-	MAKEFLAGS=--silent cmake --build $(BUILD)/$@ --parallel 2
+	MAKEFLAGS=--silent cmake --build $(BUILD)/$@ --parallel $(JOBS)
 
 $(BUILD)/x86/.ready: | programs
 	$(FROM_CONDA_FORGE) --prefix $(@D) 'onnxruntime-cpp=$(ORT_VERSION)=*cpu*' libutf8proc nlohmann_json openssl

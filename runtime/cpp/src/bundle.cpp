@@ -1,14 +1,7 @@
 #include "bundle.hpp"
 
-#include <openssl/sha.h>
-
 #include <algorithm>
-#include <cstdio>
-#include <filesystem>
-#include <fstream>
 #include <nlohmann/json.hpp>
-
-#include "msa/model.hpp"
 
 namespace msa {
 namespace {
@@ -17,35 +10,41 @@ using nlohmann::json;
 namespace fs = std::filesystem;
 
 constexpr const char* kPunctuation = R"(!"#$%&'()*+,-./:;<=>?@[\]^_`{|}~)";
-constexpr int kFormatVersion = 2;  // the newest that this library reads
+constexpr int kFormatVersion = 3;  // the newest that this library reads
 
-Error damaged(const std::string& folder, const std::string& cause) {
-  return Error("The bundle " + folder + " is damaged (" + cause + "). Copy it again, or export it again.");
+HashedFile listed_file(const std::string& folder, const json& manifest, const std::string& name) {
+  return {folder, name, manifest.at("files").at(name)};
 }
 
-std::optional<std::string> read_file(const fs::path& path) {
-  std::error_code error;
-  const auto size = fs::file_size(path, error);
-  if (error) return std::nullopt;
-  std::string content(size, '\0');
-  if (!std::ifstream(path, std::ios::binary).read(content.data(), static_cast<std::streamsize>(size))) return std::nullopt;
-  return content;
+FeatureSpec feature_from(const std::string& folder, const json& feature) {
+  const json& width = feature.at("width");
+  if (width < 1 || width != feature.at("mean").size() || width != feature.at("std").size()) throw damaged(folder, "its widths disagree");
+  return {width, feature.at("mean"), feature.at("std"), feature.at("normalisation") != "training",
+          feature.value("optional", false), feature.value("per_utterance", false)};
 }
 
-std::string sha256(const std::string& content) {
-  unsigned char digest[SHA256_DIGEST_LENGTH];
-  SHA256(reinterpret_cast<const unsigned char*>(content.data()), content.size(), digest);
-  char hex[2 * SHA256_DIGEST_LENGTH + 1];
-  for (int index = 0; index < SHA256_DIGEST_LENGTH; ++index) std::snprintf(hex + 2 * index, 3, "%02x", digest[index]);
-  return hex;
-}
-
-std::string checked_file(const std::string& folder, const std::string& name, const std::string& hash) {
-  if (name.find_first_of("/\\:") != std::string::npos) throw damaged(folder, "it names " + name + ", outside its folder");
-  auto content = read_file(fs::u8path(folder) / fs::u8path(name));
-  if (!content) throw damaged(folder, name + " is missing");
-  if (sha256(*content) != hash) throw damaged(folder, name + " does not match its hash in the manifest");
-  return std::move(*content);
+FrontEndSpec front_end_from(const std::string& folder, const json& manifest) {
+  const json given = manifest.value("front_end", json());
+  if (given.is_null()) return {};
+  const auto files_of = [&](const json& part) -> std::optional<GraphFiles> {
+    if (part.is_null()) return std::nullopt;
+    GraphFiles files{listed_file(folder, manifest, part.at("file")), std::nullopt};
+    if (const json weights = part.value("weights", json()); !weights.is_null()) files.weights = listed_file(folder, manifest, weights);
+    return files;
+  };
+  const auto size_of = [&](const json& number) -> std::size_t {
+    if (!number.is_number_unsigned() || number == 0) throw damaged(folder, "its front end has the size " + number.dump());
+    return number;
+  };
+  FrontEndSpec spec;
+  spec.voice = files_of(given.at("voice"));
+  spec.face = files_of(given.at("face"));
+  spec.recogniser = files_of(given.at("recogniser"));
+  spec.sample_rate = size_of(given.at("sample_rate"));
+  spec.most_samples = size_of(given.at("most_samples"));
+  if (spec.face) spec.crop_side = size_of(given.at("face").at("crop"));
+  given.at("cannot").get_to(spec.cannot);
+  return spec;
 }
 
 const json& choose_graph(const std::string& folder, const json& graphs, const std::string& precision) {
@@ -87,7 +86,7 @@ std::optional<std::int64_t> id_of(const json& vocabulary, const std::string& tok
 
 }  // namespace
 
-Bundle::Bundle(const std::string& folder, const std::string& precision) try {
+Bundle::Bundle(const std::string& folder, const std::string& precision) try : folder(folder) {
   const auto content = read_file(fs::u8path(folder) / "manifest.json");
   if (!content) throw Error("There is no bundle at " + folder + ": manifest.json is missing.");
   const json manifest = json::parse(*content);
@@ -102,12 +101,10 @@ Bundle::Bundle(const std::string& folder, const std::string& precision) try {
   text.at("vocabulary_size").get_to(vocabulary_size);
   text.at("token_limit").get_to(token_limit);
   for (const auto& feature : manifest.at("inputs").at("features").items()) {
-    if (feature.value().at("width") != feature.value().at("mean").size()) throw damaged(folder, "its widths disagree");
-    feature.value().at("width").get_to(feature_widths[feature.key()]);
-    if (feature.value().at("normalisation") == "training" && feature.value().at("width") > 1) zeros_are_missing.insert(feature.key());
-    if (feature.value().value("optional", false)) optional_modalities.insert(feature.key());
+    features[feature.key()] = feature_from(folder, feature.value());
   }
-  const json tokenizer = json::parse(checked_file(folder, "tokenizer.json", manifest.at("files").at("tokenizer.json")));
+  front_end = front_end_from(folder, manifest);
+  const json tokenizer = json::parse(listed_file(folder, manifest, "tokenizer.json").read());
   word_piece = word_piece_from(tokenizer);
   const json& vocabulary = tokenizer.at("model").at("vocab");
   unknown_id = id_of(vocabulary, "[UNK]");
@@ -116,7 +113,7 @@ Bundle::Bundle(const std::string& folder, const std::string& precision) try {
     if (const auto id = id_of(vocabulary, {mark})) punctuation_ids.insert(*id);
   }
   const json& chosen = choose_graph(folder, manifest.at("graphs"), precision);
-  graph = checked_file(folder, chosen.at("file"), chosen.at("sha256"));
+  model.graph = {folder, chosen.at("file"), chosen.at("sha256")};
 } catch (const json::exception& error) {
   throw damaged(folder, error.what());
 }

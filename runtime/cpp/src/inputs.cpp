@@ -5,6 +5,8 @@
 #include <limits>
 #include <numeric>
 
+#include "screening.hpp"
+
 namespace msa {
 namespace {
 
@@ -34,9 +36,8 @@ Tokens tokens_of(const Bundle& bundle, const std::vector<std::string>& words) {
   return tokens;
 }
 
-std::vector<float> rows_per_token(const Tokens& tokens, const Features& given, const std::string& name, std::size_t width) {
-  std::vector<float> spread(tokens.ids.size() * width, kMissing);
-  if (given.left_out) return spread;
+void check_shape(const Tokens& tokens, const Features& given, const std::string& name, const FeatureSpec& spec) {
+  const std::size_t width = spec.width;
   if (given.width == 0 || (given.rows && !given.values)) {
     throw Error("No " + name + " was given, but this model reads " + std::to_string(width) + " " + name +
                 " features. Give them, or mark them as left out.");
@@ -45,10 +46,31 @@ std::vector<float> rows_per_token(const Tokens& tokens, const Features& given, c
     throw Error(name + " has " + std::to_string(given.width) + " features, but this model was trained on " +
                 std::to_string(width) + ". Give the features that it was trained on, or mark them as left out.");
   }
-  if (given.rows != 1 && given.rows != tokens.row_count) {
+  if (!spec.per_utterance && given.rows != 1 && given.rows != tokens.row_count) {
     throw Error(name + " has " + std::to_string(given.rows) + " rows for " + std::to_string(tokens.row_count) + " " +
                 tokens.unit + ". Give one row for each, or one row for them all.");
   }
+}
+
+// The mean of each column's finite values.
+std::vector<float> mean_row(const Features& given) {
+  std::vector<float> mean(given.width, kMissing);
+  for (std::size_t column = 0; column < given.width; ++column) {
+    double total = 0, count = 0;
+    for (std::size_t row = 0; row < given.rows; ++row) {
+      const float value = given.values[row * given.width + column];
+      if (!std::isfinite(value)) continue;
+      total += value;
+      count += 1;
+    }
+    if (count > 0) mean[column] = static_cast<float>(total / count);
+  }
+  return mean;
+}
+
+std::vector<float> rows_per_token(const Tokens& tokens, const Features& given) {
+  const std::size_t width = given.width;
+  std::vector<float> spread(tokens.ids.size() * width, kMissing);
   for (std::size_t token = 0; token < tokens.rows.size(); ++token) {
     if (tokens.rows[token] == kNoRow || given.rows == 0) continue;
     const auto row = given.rows == 1 ? 0 : static_cast<std::size_t>(tokens.rows[token]);
@@ -84,17 +106,14 @@ Inputs with_features(const Bundle& bundle, Tokens tokens, const Features& audio,
   // An emoji is no more readable for the marks after it.
   const auto marks = std::count_if(tokens.ids.begin(), tokens.ids.end(), [&](auto id) { return bundle.punctuation_ids.count(id); });
   Inputs inputs{tokens.ids, {}, count > 0 && 2 * unknown <= count - marks};
-  for (const auto& [name, width] : bundle.feature_widths) {
+  for (const auto& [name, spec] : bundle.features) {
     Features given = name == "audio" ? audio : visual;
-    if (!given.values && !given.rows && bundle.optional_modalities.count(name)) given = kLeftOut;
-    auto& values = inputs.features[name] = rows_per_token(tokens, given, name, width);
-    if (given.left_out) continue;
-    const float *first = given.values, *last = first + given.rows * width;
-    if (bundle.zeros_are_missing.count(name) && std::all_of(first, last, [](float value) { return value == 0; })) {
-      std::fill(values.begin(), values.end(), kMissing);
-    } else if (count > 0 && std::any_of(first, last, [](float value) { return std::isfinite(value); })) {
-      inputs.readable = true;
-    }
+    const bool is_absent = given.left_out || (spec.optional && !given.values && !given.rows);
+    if (!is_absent) check_shape(tokens, given, name, spec);
+    if (is_absent || are_zeros_for_missing(spec, given)) given = {nullptr, 0, spec.width};
+    inputs.features[name] = spec.per_utterance ? mean_row(given) : rows_per_token(tokens, given);
+    const auto is_finite = [](float value) { return std::isfinite(value); };
+    if (count > 0 && std::any_of(given.values, given.values + given.rows * spec.width, is_finite)) inputs.readable = true;
   }
   return inputs;
 }

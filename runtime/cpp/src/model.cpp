@@ -1,89 +1,101 @@
 #include "msa/model.hpp"
 
-#include <onnxruntime_cxx_api.h>
-
-#include <cstdlib>
-
 #include "bundle.hpp"
+#include "front_end.hpp"
+#include "graph.hpp"
 #include "inputs.hpp"
+#include "screening.hpp"
 
 namespace msa {
 namespace {
 
-// Left alone, ONNX Runtime stores a device id when it starts, and uploads events. A user's own choice stands.
-Ort::Env quiet_environment() {
-  static const bool turned_off = [] {
-    if (std::getenv("ORT_DISABLE_TELEMETRY")) return false;
-#ifdef _WIN32
-    _putenv_s("ORT_DISABLE_TELEMETRY", "1");
-#else
-    setenv("ORT_DISABLE_TELEMETRY", "1", 0);
-#endif
-    return true;
-  }();
-  Ort::Env environment{ORT_LOGGING_LEVEL_ERROR, "msa"};
-  if (turned_off) environment.DisableTelemetryEvents();  // the app may have started ONNX Runtime already
-  return environment;
-}
-
-Ort::Session open_session(const Ort::Env& environment, Bundle& bundle, int threads) {
-  Ort::SessionOptions options;
-  options.SetIntraOpNumThreads(threads);
-  options.DisableMemPattern();                                  // it keeps a plan for every length that it has seen
-  options.AddConfigEntry("session.force_spinning_stop", "1");  // idle threads must not drain a battery
-  const std::string graph = std::move(bundle.graph);            // the session makes its own copy
-  return Ort::Session(environment, graph.data(), graph.size(), options);
+Features view_of(const std::vector<float>& rows, std::size_t width) {
+  return rows.empty() ? kLeftOut : Features{rows.data(), rows.size() / width, width};
 }
 
 }  // namespace
 
 struct Model::Parts {
   Parts(const std::string& folder, const Options& options)
-      : bundle(folder, options.precision), session(open_session(environment, bundle, options.threads)) {}
+      : bundle(folder, options.precision),
+        graph(bundle.model, options.threads),
+        front_end(bundle, options.threads),
+        allow_unfamiliar(options.allow_unfamiliar) {
+    graph.load();
+  }
 
-  float score(Inputs given) try {
+  Scored scored(const std::vector<std::string>& words, const Features& audio, const Features& visual) const {
+    const Inputs inputs = inputs_for(bundle, words, audio, visual);
+    screen(audio, visual, words.size());
+    return {score(inputs), inputs.readable, words};
+  }
+
+  void screen(const Features& audio, const Features& visual, std::size_t word_count) const {
+    if (allow_unfamiliar) return;
+    for (const auto& [name, spec] : bundle.features) refuse_unfamiliar(name, spec, name == "audio" ? audio : visual, word_count);
+  }
+
+  float score(const Inputs& given) const {
     if (!given.readable) return 0;
-    std::vector<std::int64_t> mask(given.ids.size(), 1);
-    std::int64_t shape[] = {1, static_cast<std::int64_t>(mask.size()), 0};
-    std::vector<const char*> names{"input_ids", "attention_mask"};
-    std::vector<Ort::Value> inputs;
-    for (auto* values : {&given.ids, &mask}) {
-      inputs.push_back(Ort::Value::CreateTensor(memory, values->data(), values->size(), shape, 2));
+    const std::vector<std::int64_t> mask(given.ids.size(), 1), shape{1, static_cast<std::int64_t>(mask.size())};
+    std::vector<Tensor> inputs{{"input_ids", given.ids.data(), shape}, {"attention_mask", mask.data(), shape}};
+    for (const auto& [name, values] : given.features) {
+      const auto width = static_cast<std::int64_t>(bundle.features.at(name).width);
+      inputs.push_back({name.c_str(), values.data(), {1, static_cast<std::int64_t>(values.size()) / width, width}});
     }
-    for (auto& [name, values] : given.features) {
-      shape[2] = static_cast<std::int64_t>(values.size() / mask.size());
-      names.push_back(name.c_str());
-      inputs.push_back(Ort::Value::CreateTensor(memory, values.data(), values.size(), shape, 3));
-    }
-    const char* output = "score";
-    return *session.Run(Ort::RunOptions{nullptr}, names.data(), inputs.data(), inputs.size(), &output, 1)[0].GetTensorData<float>();
-  } catch (const Ort::Exception& error) {
-    throw Error(std::string("ONNX Runtime could not run the graph: ") + error.what());
+    const auto scores = graph.run<float>(inputs);
+    if (scores.size() != 1) throw damaged(bundle.folder, "its model gives no score");
+    return scores[0];
+  }
+
+  void check(const std::optional<Sound>& sound, const std::vector<Crop>& crops) const {
+    if (sound) front_end.check(*sound);
+    for (const Crop& crop : crops) front_end.check(crop);
   }
 
   Bundle bundle;
-  Ort::Env environment = quiet_environment();
-  Ort::MemoryInfo memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
-  Ort::Session session;
+  Graph graph;
+  FrontEnd front_end;
+  bool allow_unfamiliar;
 };
 
-Model::Model(const std::string& bundle_folder, const Options& options) try {
-  // With an older library than its headers, ONNX Runtime's C++ wrapper would follow a null pointer.
-  if (!OrtGetApiBase()->GetApi(ORT_API_VERSION)) throw Error("The ONNX Runtime library is older than the one built against.");
-  if (options.threads < 0) throw Error("threads must not be negative.");
-  parts_ = std::make_unique<Parts>(bundle_folder, options);
-} catch (const Ort::Exception& error) {
-  throw Error("ONNX Runtime cannot load the graph in " + bundle_folder + ": " + error.what());
-}
+Model::Model(const std::string& bundle_folder, const Options& options) : parts_(std::make_unique<Parts>(bundle_folder, options)) {}
 
 Model::~Model() = default;
 
+Scored Model::score_speech(const std::vector<std::string>& words, const std::optional<Sound>& sound, const std::vector<Crop>& crops) const {
+  parts_->check(sound, crops);
+  const std::size_t voice_width = feature_width("audio"), face_width = feature_width("visual");
+  std::vector<float> voice, faces;
+  if (sound && voice_width) voice = voice_row(*sound);
+  for (std::size_t index = 0; face_width && index < crops.size(); ++index) {
+    const auto row = face_row(crops[index]);
+    faces.insert(faces.end(), row.begin(), row.end());
+  }
+  return parts_->scored(words, view_of(voice, voice_width), view_of(faces, face_width));
+}
+
+Scored Model::score_sound(const Sound& sound, const std::vector<Crop>& crops) const {
+  parts_->check(sound, crops);
+  const auto words = recognise(sound);
+  // Without words it may be music or noise, whose "voice" would mean nothing.
+  return words.empty() ? Scored{} : score_speech(words, sound, crops);
+}
+
+std::vector<std::string> Model::recognise(const Sound& sound) const { return parts_->front_end.recognise(sound); }
+
+std::vector<float> Model::voice_row(const Sound& sound) const { return parts_->front_end.voice_row(sound); }
+
+std::vector<float> Model::face_row(const Crop& crop) const { return parts_->front_end.face_row(crop); }
+
 float Model::score(const std::vector<std::string>& words, const Features& audio, const Features& visual) const {
-  return parts_->score(inputs_for(parts_->bundle, words, audio, visual));
+  return parts_->scored(words, audio, visual).score;
 }
 
 float Model::score_tokens(const std::vector<std::int64_t>& ids, const Features& audio, const Features& visual) const {
-  return parts_->score(inputs_for(parts_->bundle, ids, audio, visual));
+  const Inputs inputs = inputs_for(parts_->bundle, ids, audio, visual);
+  parts_->screen(audio, visual, 0);
+  return parts_->score(inputs);
 }
 
 bool Model::can_read(const std::vector<std::string>& words, const Features& audio, const Features& visual) const {
@@ -99,8 +111,10 @@ std::vector<std::int64_t> Model::tokenize(const std::vector<std::string>& words)
 }
 
 std::size_t Model::feature_width(const std::string& modality) const {
-  const auto found = parts_->bundle.feature_widths.find(modality);
-  return found == parts_->bundle.feature_widths.end() ? 0 : found->second;
+  const auto found = parts_->bundle.features.find(modality);
+  return found == parts_->bundle.features.end() ? 0 : found->second.width;
 }
+
+std::size_t Model::crop_side() const { return parts_->bundle.front_end.crop_side; }
 
 }  // namespace msa

@@ -1,16 +1,8 @@
 /* The C interface, from C, with right and wrong arguments. Takes a WordPiece bundle that reads audio and visual. */
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-#include "msa/msa.h"
-
-static int failures;
-
-#define EXPECT(condition) \
-  if (!(condition)) failures += fprintf(stderr, "line %d: %s (%s)\n", __LINE__, #condition, msa_last_error())
-#define REFUSED(call, message) EXPECT((call) == MSA_ERROR && strstr(msa_last_error(), message))
+#include "expect.h"
 
 int main(int count, char** arguments) {
   msa_model* model = NULL;
@@ -59,6 +51,9 @@ int main(int count, char** arguments) {
   REFUSED(msa_score_words(NULL, words, 2, &left_out, &left_out, &with), "must not be NULL");
   REFUSED(msa_score_words(model, words, 2, &left_out, &left_out, NULL), "must not be NULL");
   REFUSED(msa_score_tokens(model, wrong_ids, 3, &left_out, &left_out, &with), "are not from");
+
+  msa_scored scored;
+  REFUSED(msa_score_speech(model, words, 2, &(msa_sound){values, width}, NULL, 0, &scored), "Export it with --target mobile");
 
   free(values);
   msa_close(model);
