@@ -10,6 +10,7 @@ LABELS :=
 COLUMN :=
 SEEDS := 3
 BENCH :=
+BUNDLE :=
 PYTHON ?= python3
 
 BIN := .venv/bin
@@ -17,7 +18,7 @@ BIN := .venv/bin
 EXTRA := $(if $(DEVICE),$(if $(filter cuda,$(DEVICE)),gpu,cpu),$(if $(wildcard .venv/.ready-gpu),gpu,cpu))
 READY := .venv/.ready-$(EXTRA)
 
-.PHONY: schema export front-end starter reproduce test test-ranges lint test-cpp test-web test-apps cpp web bench
+.PHONY: schema export front-end starter reproduce test test-ranges lint test-cpp test-java test-web test-apps parity cpp java web bench
 
 # Values reach the shell through the environment, so a path may hold any character.
 export: $(READY)
@@ -51,16 +52,26 @@ lint: $(READY)
 	$(BIN)/mypy
 
 test-cpp: cpp
-	$(BIN)/pytest tests/apps/test_cpp.py
+	$(BIN)/pytest tests/apps/test_cpp.py tests/apps/test_native.py -k 'not java'
+
+test-java: java
+	$(BIN)/pytest tests/apps/test_native.py -k java
 
 test-web: web
 	$(BIN)/pytest tests/apps/test_web.py
 
-test-apps: cpp web
+test-apps: java web
 	$(BIN)/pytest tests/apps
+
+parity: java
+	@test -n "$$BUNDLE" || { echo "Name a device's folder: make parity BUNDLE=bundles/gfmam-starter-mobile" >&2; exit 2; }
+	@$(BIN)/python tests/apps/parity.py "$$BUNDLE"
 
 cpp: $(READY)
 	$(MAKE) --directory runtime/cpp
+
+java: cpp
+	$(MAKE) --directory runtime/java
 
 web: $(READY)
 	@.ci/need npm:npm "$${CHROMIUM:-chromium}:chromium"

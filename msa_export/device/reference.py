@@ -73,13 +73,13 @@ def _write_sound(path: Path) -> Floats:
 def _face_rows(front_end: DeviceFrontEnd, draft: Path) -> Floats | None:
     if not front_end.face:
         return None
-    crops = np.stack([_drawn_face(front_end.face.crop, smile) for smile in (1, -1)])
+    crops = np.stack([drawn_face(front_end.face.crop, smile) for smile in (1, -1)])
     (draft / REFERENCE_FACES).write_bytes(crops.tobytes())
     session = open_session(draft / front_end.face.file, 0)
     return np.stack([session.run(None, {"face": crop.astype(np.float32)})[0] for crop in crops])
 
 
-def _drawn_face(side: int, smile: int) -> NDArray[np.uint8]:
+def drawn_face(side: int, smile: int) -> NDArray[np.uint8]:
     """Lit from one side and in colour, so that a picture which is turned or has its channels swapped differs."""
     down, across = np.mgrid[:side, :side] / side - 0.5
     picture = np.full((side, side, 3), (60.0, 80.0, 120.0))

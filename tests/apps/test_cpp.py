@@ -1,34 +1,17 @@
 """The C++ library as `make cpp` built it: for release, under sanitizers, and for Arm."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
+import wave
 
 import numpy as np
 import pytest
+from native import BUILD, ROOT, WAYS, reference_cases, run
 
 from msa_runtime import Predictor, Utterance, Utterances, read
 from msa_runtime.bundle import Bundle
-
-ROOT = Path(__file__).parents[2]
-BUILD = ROOT / "build/cpp"
-# Each is an emulator, if any, and a build. Haswell has no VNNI, so int8 products could saturate there.
-WAYS = {
-    "release": ([], "release"),
-    "sanitized": ([], "sanitized"),
-    "arm": (["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", "-cpu", "neoverse-n1"], "arm"),
-    "haswell": (["qemu-x86_64", "-cpu", "Haswell"], "release"),
-}
-
-
-def run(way, program, *arguments, stdin=None):
-    emulator, build = WAYS[way]
-    command = [*emulator, BUILD / build / program, *arguments]
-    leaks = {"LSAN_OPTIONS": f"suppressions={ROOT}/runtime/cpp/test/leaks.supp:print_suppressions=0"}
-    return subprocess.run(command, env=os.environ | leaks, input=stdin, capture_output=True, text=True, timeout=900)
 
 
 def replay(way, bundle, precision):
@@ -86,7 +69,7 @@ def test_another_tokenizer_is_told_to_pass_ids(app_bundles):
     [
         ("manifest.json", lambda content: content[:100], "is damaged"),
         ("manifest.json", lambda content: b"[]", "is damaged"),
-        ("manifest.json", lambda content: content.replace(b'"format_version": 1', b'"format_version": 3'), "version 3"),
+        ("manifest.json", lambda content: content.replace(b'"format_version": 1', b'"format_version": 4'), "version 4"),
         ("manifest.json", lambda content: content.replace(b'"model.int8', b'"../model.int8'), "outside its folder"),
         ("manifest.json", lambda content: content.replace(b'"width": 13', b'"width": -1'), "widths disagree"),
         ("model.int8.onnx", lambda content: content[:-9], "does not match its hash"),
@@ -102,13 +85,38 @@ def test_a_damaged_or_newer_bundle_is_an_error(name, damage, message, app_bundle
     assert message in done.stderr
 
 
-def test_the_example_builds_against_the_installed_library(app_bundles, tmp_path):
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    """Built against the installed library."""
+    tmp_path = tmp_path_factory.mktemp("example")
     for command in (
         ["--install", BUILD / "release", "--prefix", tmp_path / "installed"],
         ["-S", ROOT / "runtime/cpp/example", "-B", tmp_path / "build", f"-DCMAKE_PREFIX_PATH={tmp_path / 'installed'}"],
         ["--build", tmp_path / "build"],
     ):
         subprocess.run(["cmake", *command], check=True, stdout=sys.stderr)
-    printed = subprocess.check_output([tmp_path / "build/example", app_bundles["gfmam"], "it", "was", "wonderful"])
+    return lambda *arguments: subprocess.run([tmp_path / "build/example", *arguments], capture_output=True, text=True)
+
+
+def test_the_example_scores_words(example, app_bundles):
+    printed = example(app_bundles["gfmam"], "it", "was", "wonderful").stdout
     expected = Predictor(app_bundles["gfmam"]).predict(text="it was wonderful", without=["audio", "visual"])
     assert float(printed) == pytest.approx(expected[0], abs=0.05)
+
+
+def test_the_example_scores_a_wav_file(example, listening_bundle, tmp_path):
+    utterances, expected = reference_cases(listening_bundle)
+    words, sound = utterances[1].text.split(), listening_bundle / "reference.wav"
+    assert float(example(listening_bundle, sound, *words).stdout) == pytest.approx(expected[1], abs=0.05)
+    assert example(listening_bundle, sound).stderr.startswith("Heard: the soup was cold")
+
+    def in_stereo(rate):
+        with wave.open(str(tmp_path / "stereo.wav"), "wb") as file:
+            file.setparams((2, 2, rate, 0, "NONE", ""))
+            file.writeframes(np.fromfile(sound, "<i2", offset=44).repeat(2).tobytes())
+        return example(listening_bundle, tmp_path / "stereo.wav", *words)
+
+    assert float(in_stereo(16_000).stdout) == pytest.approx(expected[1], abs=0.05)
+    assert "Convert it" in in_stereo(44_100).stderr
+    (tmp_path / "cut.wav").write_bytes(sound.read_bytes()[:44])
+    assert "The sound is empty" in example(listening_bundle, tmp_path / "cut.wav", *words).stderr
