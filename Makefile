@@ -18,7 +18,7 @@ BIN := .venv/bin
 EXTRA := $(if $(DEVICE),$(if $(filter cuda,$(DEVICE)),gpu,cpu),$(if $(wildcard .venv/.ready-gpu),gpu,cpu))
 READY := .venv/.ready-$(EXTRA)
 
-.PHONY: schema export front-end starter reproduce test test-ranges lint test-cpp test-java test-web test-apps parity cpp java web bench
+.PHONY: schema export front-end starter reproduce test test-ranges lint test-cpp test-java test-web test-apps parity cpp java web page demo bench
 
 # Values reach the shell through the environment, so a path may hold any character.
 export: $(READY)
@@ -73,9 +73,18 @@ cpp: $(READY)
 java: cpp
 	$(MAKE) --directory runtime/java
 
-web: $(READY)
-	@.ci/need npm:npm "$${CHROMIUM:-chromium}:chromium"
+web: $(READY) page
+	@.ci/need "$${CHROMIUM:-chromium}:chromium"
+
+page:
+	@.ci/need npm:npm
 	cd runtime/web && npm ci --silent && npm run --silent build
+
+# The recogniser is a large download, so the demo has it only once `make front-end` has prepared it.
+demo: $(READY) page
+	@$(BIN)/msa-export "$${FROM:-starter}" --target web --out bundles/demo $$($(BIN)/python -c \
+		'from msa_runtime.media.front_end import FrontEnd; print("--recogniser" if FrontEnd.open().in_use("speech") else "")')
+	@node runtime/web/serve.mjs bundles/demo
 
 bench: $(READY) benchmarks/.venv/.ready
 	$(BIN)/python -m benchmarks $${DATA:+--data "$$DATA"} $(BENCH)

@@ -1,28 +1,30 @@
 // Headless Chromium on the built page, with bundles served beside it on the loopback address.
 import { execFileSync } from "node:child_process";
-import { readFile } from "node:fs/promises";
-import { createServer } from "node:http";
-import { basename, extname, join } from "node:path";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
 import { chromium } from "playwright-core";
+import { serve } from "../serve.mjs";
 
-const TYPES = { ".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".wasm": "application/wasm" };
+export const json = (folder, name) => JSON.parse(readFileSync(join(folder, name), "utf8"));
 
-/** Bundle number N is at /N/. */
-export async function start(bundles) {
-  const server = createServer(async (request, response) => {
-    const name = basename(request.url) || "index.html";
-    const content = await readFile(join(bundles[request.url.split("/").at(-2)] ?? "dist", name)).catch(() => null);
-    response.writeHead(content ? 200 : 404, { "Content-Type": TYPES[extname(name)] ?? "application/octet-stream" });
-    response.end(content);
-  });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", resolve));
+export function launch(args = []) {
   const executablePath = process.env.CHROMIUM ?? execFileSync("sh", ["-c", "command -v chromium"], { encoding: "utf8" }).trim();
-  const browser = await chromium.launch({ executablePath, args: ["--disable-quic"] });
-  const origin = `http://127.0.0.1:${server.address().port}`;
+  return chromium.launch({ executablePath, args: ["--disable-quic", ...args] });
+}
+
+/** Each of `folders` is served at its name, and the page opens the one named "bundle". `microphone` is a WAV file to hear. */
+export async function start(folders, microphone) {
+  const { server, origin } = await serve({ ...folders, test: fileURLToPath(new URL(".", import.meta.url)) });
+  const browser = await launch(microphone && ["--use-fake-device-for-media-stream", `--use-file-for-fake-audio-capture=${microphone}`]);
   return {
     origin,
-    async open() {
-      const page = await browser.newPage({ viewport: { width: 360, height: 740 } });
+    server,
+    /** `prepare` gets the tab before it loads anything. */
+    async open(prepare) {
+      const page = await browser.newPage({ viewport: { width: 320, height: 568 } });
+      page.setDefaultTimeout(60_000);
+      await prepare?.(page);
       await page.goto(origin);
       return page;
     },
@@ -33,21 +35,14 @@ export async function start(bundles) {
   };
 }
 
-/** Scores a bundle's reference vectors in the page, giving each one's drift, time, and whether its tokens are right. */
-export function replay(page, url, precision, rounds = 1) {
-  return page.evaluate(async ([url, precision, rounds]) => {
-    const { Predictor } = await import("/predictor.js");
-    const [predictor, reference] = [await Predictor.open(url, precision), await (await fetch(`${url}/reference.json`)).json()];
-    const required = predictor.modalities.filter((name) => !predictor.manifest.inputs.features[name].optional);
-    const results = [];
-    for (const vector of Array(rounds).fill(reference.cases).flat()) {
-      const started = performance.now();
-      const score = await predictor.score({ ...vector, without: required.filter((name) => !vector[name]) });
-      const milliseconds = performance.now() - started;
-      const tokensAgree = String(predictor.tokenize(vector.words).ids) === String(vector.input_ids);
-      results.push({ words: vector.words, drift: Math.abs(score - vector.score), milliseconds, tokensAgree });
-    }
-    await predictor.close();
-    return { results, tolerance: reference.tolerance[predictor.precision] };
-  }, [url, precision, rounds]);
+/** Runs a function of in-browser.js in the page. */
+export function inBrowser(page, name, ...given) {
+  return page.evaluate(async ([name, given]) => (await import("/test/in-browser.js"))[name](...given), [name, given]);
 }
+
+export function drift(results) {
+  const distances = results.map(({ found, expected }) => Math.abs(found - expected));
+  return { mean: distances.reduce((sum, distance) => sum + distance) / distances.length, worst: Math.max(...distances) };
+}
+
+export const median = (values) => values.toSorted((first, second) => first - second)[values.length >> 1];
