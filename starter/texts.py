@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msa_runtime.data.labels import for_conversion
 from msa_runtime.data.utterances import Utterance, Utterances
+from msa_runtime.files import whole_file
 from msa_runtime.load import read
 from msa_train.data.augment import augmented
 
@@ -28,6 +29,7 @@ _MELD = {"train": "meld/train_sent_emo.csv", "valid": "meld/dev_sent_emo.csv"}
 _VALIDATED = 150  # rows of each set, by which an epoch is chosen
 _SPOKEN_SHARE = 0.25
 _LONGEST = 60  # words; longer rows are few, and cost much
+_LONGEST_UNLABELLED = 25
 _MARKS = re.compile(r"[^\w\s']|(?<!\w)'|'(?!\w)")
 
 
@@ -40,7 +42,9 @@ def labelled_sets(data: Path) -> dict[str, Utterances]:
     # The teacher reads only the first sentences, so the validation rows come from the rest.
     is_valid = (number >= TEACHER_SENTENCES and number % 13 == 0 for number in range(len(written)))
     splits = ("valid" if flag else "train" for flag in is_valid)
-    sets["written"] = written.with_items(replace(item, split=split) for item, split in zip(written, splits, strict=True))
+    sets["written"] = written.with_items(
+        replace(item, split=split) for item, split in zip(written, splits, strict=True)
+    )
     return sets
 
 
@@ -48,6 +52,13 @@ def as_spoken(text: str, apostrophes: bool = True) -> str:
     """As a recogniser writes it. Some, like MOSI's transcripts, leave out apostrophes too."""
     words = " ".join(_MARKS.sub(" ", text.lower().replace("’", "'")).split())
     return words if apostrophes else words.replace("'", "")
+
+
+def plain_sentences(written: Utterances) -> list[Utterance]:
+    """Facts, requests and greetings, half of them as a recogniser writes them."""
+    rng = random.Random(2)
+    plain = (item for item in written if item.label == 0)
+    return [replace(item, words=_typed_or_spoken(item.text, rng, share=0.5).split()) for item in plain]
 
 
 def write_labelled(sets: dict[str, Utterances], path: Path) -> None:
@@ -66,18 +77,17 @@ def write_transfer(sets: dict[str, Utterances], data: Path, path: Path, film_sen
     """Text for the teacher to score: film sentences, and other forms of the sets that have too few rows."""
     rng, held_out = random.Random(1), _held_out(sets)
     film = (data / "text/film-sentences.txt").read_text(encoding="utf-8").splitlines()
-    texts = [_typed_or_spoken(text, rng, share=0.5) for text in film[:film_sentences]]
-    for name, copies in {"mosi": 4, "products": 3, "written": 2}.items():
+    short = [text for text in film if len(text.split()) <= _LONGEST_UNLABELLED]
+    texts = [_typed_or_spoken(text, rng, share=0.5) for text in short[:film_sentences]]
+    for name, copies in {"mosi": 4, "products": 2}.items():
         train = sets[name].with_items(_training_rows(sets[name], held_out))
         texts += [item.text for item in augmented(train, copies, seed=0)]
-        texts += [as_spoken(item.text, apostrophes=rng.random() < 0.7) for item in train]
     unseen = (text for text in dict.fromkeys(texts) if text and _bare(text) not in held_out)
     write_table(path, ["text"], ([text] for text in unseen))
 
 
 def write_table(path: Path, columns: list[str], rows: Iterable[Iterable[object]]) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with whole_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["id", *columns])
         writer.writerows([f"{path.stem}-{number}", *row] for number, row in enumerate(rows))

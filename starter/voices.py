@@ -24,6 +24,7 @@ CORPORA = {
 # Without these, unacted talk sounds sad. The call and the other meetings are kept for measuring.
 TAUGHT_MEETINGS = "conversations/meeting-trn*.flac"
 MEETINGS = "meetings"
+PROBE_PENALTY = 3.0  # it gave the best correlation on a corpus left out, and suits the faces too
 
 _ROWS_OF_A_KIND = 420  # negative, neutral and positive in each corpus; most acted emotions are negative
 _SPOILT_SHARE = 0.3
@@ -54,7 +55,7 @@ def samples_of(path: Path) -> Floats:
 
 
 def voice_rows(data: Path) -> Utterances:
-    """They have no words. Each one's speaker is its corpus, so the probe is chosen by leaving whole corpora out."""
+    """They have no words. Each one's speaker is its corpus, so that a new corpus sets what counts as familiar."""
     sessions, rng = Sessions(FeatureRequest(["audio"])), np.random.default_rng(0)
     items: list[Utterance] = []
     for corpus, samples, label, split in tqdm(_sounds(data, rng), "Voices", disable=None):

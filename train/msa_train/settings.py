@@ -34,6 +34,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     feature_noise: Amount = 1.0  # added to normalised features in training, so that they cannot identify an utterance
     lend_features: bool = False  # to training utterances that lack a modality; see lending.py
     probe_above: Count = 0  # reduce features wider than this by ridge regression; 0 never does
+    probe_penalty: Amount = 0.0  # that regression's, in an utterance's mean squared length; 0 cross-validates it
     keep_probe: bool = False  # with --from, do not fit that regression further to the new data
     discount_unfamiliar: bool = False  # such features count for less, the further they lie from the training data
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from msa_runtime.data.utterances import Floats, Utterance, Utterances
-from msa_runtime.spec import FeatureSpec, InputSpec
+from msa_runtime.spec import InputSpec
 from msa_train.models.base import SentimentModel
 
 _SENTENCE = "I got your message this morning"
@@ -19,7 +19,7 @@ class MadeUp:
     """Rows for which the model's probes give a chosen mood."""
 
     def __init__(self, model: SentimentModel[Any], spec: InputSpec) -> None:
-        self._features: dict[str, FeatureSpec] = {name: feature for name, feature in spec.features.items()}
+        self._features = {str(name): feature for name, feature in spec.features.items()}
         self._directions: dict[str, Floats] = {
             name: np.linalg.pinv(model.state_dict()[f"normalisers.{name}.probe"].numpy()) for name in spec.features
         }

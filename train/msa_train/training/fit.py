@@ -96,7 +96,7 @@ def _train(plan: Plan, accelerator: Accelerator) -> None:
             and normaliser.probe is not None
             and not (plan.earlier and plan.settings.keep_probe)
         ):
-            fit_probe(normaliser, splits.train, modality)
+            fit_probe(normaliser, splits.train, modality, plan.settings.probe_penalty)
     for modality in splits.train.widths:
         report_non_finite(splits.train, modality)
     if accelerator.is_main_process:

@@ -19,7 +19,7 @@ from msa_train.settings import Settings, checked
 # These were settled when the earlier run began.
 _FIXED = ("backbone", "layers", "feed_forward", "lowercase")
 # These were chosen for the earlier run's data.
-_FRESH = ("seed", "epochs", "train_share", "keep_probe")
+_FRESH = ("seed", "epochs", "train_share", "keep_probe", "probe_penalty")
 
 
 def settings_after(earlier: Run, model: str, overrides: Mapping[str, Any]) -> Settings:

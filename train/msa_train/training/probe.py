@@ -19,7 +19,7 @@ _SPREAD = 2.5  # of a perfect prediction; it sets a good one well above `feature
 _PENALTIES = torch.logspace(3, -2, 11, dtype=torch.float64)  # in units of an utterance's mean squared length
 
 
-def fit_probe(normaliser: Normaliser, train: Utterances, modality: str) -> None:
+def fit_probe(normaliser: Normaliser, train: Utterances, modality: str, penalty: float = 0.0) -> None:
     """Predict the label and its strength from each utterance's mean row.
 
     Outputs are not standardised again, so features that say little about other speakers stay small. A probe that
@@ -39,13 +39,14 @@ def fit_probe(normaliser: Normaliser, train: Utterances, modality: str) -> None:
     distances = means.square().mean(1)
     means -= means.mean(0)
     targets -= means @ earlier
-    penalties = _PENALTIES * means.square().sum(1).mean().clamp(min=1e-6)
+    penalties = torch.tensor([penalty]).double() if penalty else _PENALTIES
+    penalties = penalties * means.square().sum(1).mean().clamp(min=1e-6)
 
     folds = torch.zeros(len(train), dtype=torch.long)
     for number, members in enumerate(groups_of(train.items, at_least=2)):
         folds[members] = number % _FOLDS
     errors = torch.zeros(len(penalties), targets.shape[1])
-    for fold in folds.unique():
+    for fold in () if penalty else folds.unique():
         held = folds == fold
         errors += (means[held] @ _ridge(means[~held], targets[~held], penalties) - targets[held]).square().sum(1)
     weights = _ridge(means, targets, penalties)

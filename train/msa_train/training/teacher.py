@@ -71,10 +71,14 @@ def _scorer(teacher: Run, count: int, without: Collection[str], device: str) -> 
     if device == "cpu" and ((bundle / MANIFEST).exists() or (count >= _WORTH_EXPORTING and _export(teacher, bundle))):
         predictor = Predictor(bundle, device="cpu")
         return lambda part: predictor.score(part, without=without, allow_unfamiliar=True)
-    engine: Engine = TorchEngine(teacher.trained_model().to(device))
+    model, in_bf16 = teacher.trained_model().to(device), fastest_precision(device == "cpu") == "bf16"
+    for layer in model.modules() if in_bf16 else ():
+        if isinstance(layer, torch.nn.Linear):
+            layer.bfloat16()  # once, where autocast would convert it for every batch
+    engine: Engine = TorchEngine(model)
 
     def in_pytorch(part: Utterances) -> Floats:
-        with torch.autocast(device, torch.bfloat16, enabled=fastest_precision(device == "cpu") == "bf16"):
+        with torch.autocast(device, torch.bfloat16, enabled=in_bf16):
             return score_readable(engine, teacher.encoder, teacher.encoder.encode(part), without)[0]
 
     return in_pytorch
