@@ -122,3 +122,13 @@ def test_a_long_pass_runs_through_the_int8_graph(own_teacher, few, monkeypatch):
     predictor = Predictor(own_teacher.folder / "teacher-int8", device="cpu")
     assert predictor.graph.precision == "int8"
     np.testing.assert_array_equal(scores, predictor.score(few))
+
+
+def test_frozen_layers_and_the_embeddings_stay_as_they_were(run, few, tmp_path):
+    later = fit(
+        "gfmam", [few], tmp_path / "on", overrides={"epochs": 1, "frozen_layers": 1, "averaging": 0}, earlier=run
+    )
+    before, after = (one.trained_model().backbone.state_dict() for one in (run, later))
+    changed = {name for name in before if not before[name].equal(after[name])}
+    assert changed
+    assert all(name.startswith("layers.1.") for name in changed)

@@ -45,7 +45,7 @@ def test_augmented_copies_do_not_make_noise_look_like_signal():
     copies = [replace(item, label=labels[item.id.partition("+")[0]]) for item in augmented(noise, copies=4, seed=0)]
     normaliser = Normaliser(describe_features(noise, "audio"), probe_above=256)
     fit_probe(normaliser, noise, "audio")
-    alone = normaliser.probe
+    alone, normaliser = normaliser.probe, Normaliser(describe_features(noise, "audio"), probe_above=256)
     fit_probe(normaliser, noise.with_items([*noise, *copies]), "audio")
     torch.testing.assert_close(normaliser.probe, alone)
 
@@ -64,3 +64,35 @@ def test_a_bundle_scores_unseen_speakers_from_raw_wide_features(backbone, tmp_pa
     scores = Predictor(export(run, tmp_path / "bundle", ["fp32"]).folder).score(unseen)
     assert run.trained_model().widths == {"audio": 2}
     assert np.corrcoef(scores, unseen.labels())[0, 1] > 0.8
+
+
+def outputs(normaliser, utterances, offset=0.0):
+    rows = torch.tensor(np.array([item.features["audio"] for item in utterances]) + offset, dtype=torch.float32)
+    return normaliser(rows, torch.ones(len(rows), 3, dtype=torch.bool)).values.mean(1)[:, 0]
+
+
+def test_sound_unlike_the_training_data_counts_for_less_and_new_speakers_do_not():
+    data = wide(signal=0.1)
+    seen, unseen = (data.where((int(item.speaker) < 16) == side for item in data) for side in (True, False))
+    plain, wary = (Normaliser(describe_features(seen, "audio"), 256, discount) for discount in (False, True))
+    for normaliser in (plain, wary):
+        fit_probe(normaliser, seen, "audio")
+    microphone = np.random.default_rng(1).normal(size=300)
+    assert outputs(wary, unseen).std() > 0.9 * outputs(plain, unseen).std()
+    assert outputs(wary, unseen, microphone).abs().mean() < 0.2 * outputs(plain, unseen, microphone).abs().mean()
+
+
+def test_a_probe_goes_on_to_a_new_corpus_but_not_on_a_handful_of_rows():
+    first = wide(signal=0.1)
+    other = first.with_items(
+        replace(item, features={"audio": item.features["audio"][:, ::-1].copy()}) for item in first
+    )
+    normaliser = Normaliser(describe_features(first, "audio"), 256, discount_unfamiliar=True)
+    fit_probe(normaliser, first, "audio")
+    before = normaliser.probe
+    fit_probe(normaliser, other.with_items(other.items[:10]), "audio")
+    assert normaliser.probe is before
+    fit_probe(normaliser, other.with_items(other.items[:300]), "audio")
+    for corpus in (first, other):
+        held_out = corpus.with_items(corpus.items[300:])
+        assert np.corrcoef(outputs(normaliser, held_out), held_out.labels())[0, 1] > 0.7
