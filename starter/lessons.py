@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from msa_runtime.data.utterances import Utterance, Utterances, combine
+from msa_runtime.data.utterances import Floats, Utterance, Utterances, combine
 
 # What an emotion's score is multiplied by when there are no words. The noise in training takes a third of it away.
 _GAINS = {"audio": 1.15, "visual": 1.3}
@@ -45,16 +45,17 @@ class Lessons:
             if draw < _WORDLESS_SHARE:
                 text, share = Utterance("", [], label=0.0), 1.0
             elif draw < _WORDLESS_SHARE + _PLAIN_SHARE:
-                text = plain[rng.integers(len(plain))]
+                text = plain[int(rng.integers(len(plain)))]
                 share = _share_beside(text, _PLAIN)
             else:
-                text = others[rng.integers(len(others))]
+                text = others[int(rng.integers(len(others)))]
                 share = _share_beside(text, _UNDECIDED)
             items.append(replace(self._paired(text, modalities, share), id=f"{split}-{number}", split=split))
         return replace(self._described, items=items, source="lessons")
 
     def _paired(self, text: Utterance, modalities: Sequence[str], share: float) -> Utterance:
-        features, score, sign = {}, _score(text), self._any_sign()
+        features: dict[str, Floats] = {}
+        score, sign = _score(text), self._any_sign()
         gains = _GAINS_TOGETHER if len(modalities) > 1 else _GAINS
         for modality in modalities:
             choices = self._by_sign[modality, sign]

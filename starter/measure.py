@@ -63,7 +63,14 @@ def predict(bundle: Path, source: Path | Utterances, *options: str) -> list[Reco
         if isinstance(source, Utterances):
             write_npz(source, path := Path(folder, "rows.npz"))
             source = path
-        command = [Path(sys.executable).with_name("msa-run"), "predict", source, "--bundle", bundle, *options]
+        command = [
+            str(Path(sys.executable).with_name("msa-run")),
+            "predict",
+            str(source),
+            "--bundle",
+            str(bundle),
+            *options,
+        ]
         lines = subprocess.run([*command, "--device", "cpu", "--format", "jsonl"], capture_output=True, text=True)
     if lines.returncode:
         raise click.ClickException(lines.stderr)
@@ -106,7 +113,7 @@ def _rows(bundle: Path, data: Path, work: Path, mosi: Utterances) -> Iterator[tu
     rng = np.random.default_rng(0)
 
     def with_random_rows(item: Utterance) -> Utterance:
-        voice, face = (part.items[rng.integers(len(part))] for part in (voices, faces))
+        voice, face = (part.items[int(rng.integers(len(part)))] for part in (voices, faces))
         return replace(item, features=voice.features | face.features)
 
     for what, least in (("all", 0), ("telling", 1)):

@@ -65,17 +65,31 @@ def tiny(prepared_tiny, folder):
 
 
 def test_stored_bundles_names_still_mean_the_same_recipes(front_end):
-    voice = ("openai/whisper-small", "whisper@af9d3c46d209517e", None, "word", 0.05, 0.9, 2, 5, 15, 600)
-    face = ("facebook/dinov2-small", "dinov2@3cad7426be257301", None, "class", 112, 0.4, 1.15, (0.25, 0.12))
+    voice = ("openai/whisper-small", "whisper@af9d3c46d209517e", None, "word", 1, 0.05, 0.9, 2, 5, 100, 15, 600)
+    face = (
+        "facebook/dinov2-small",
+        "dinov2@3cad7426be257301",
+        None,
+        "class",
+        "word",
+        False,
+        112,
+        0.4,
+        1.15,
+        (0.25, 0.12),
+    )
     names = {"audio": "msa:whisper@af9d3c46d209517e", "visual": "msa:dinov2@3cad7426be257301"}
     assert msgspec.structs.astuple(VoiceRecipe.named(names["audio"])) == voice
     assert msgspec.structs.astuple(FaceRecipe.named(names["visual"])) == face
-    assert Sessions(FeatureRequest()).feature_sets == names
+    assert Sessions(FeatureRequest()).feature_sets == {
+        "audio": "msa:whisper@43ee107919cf257d?model=openai/whisper-base&layer=5&pooling=utterance&joined=4",
+        "visual": "msa:dinov2@3cad7426be257301?layer=8&pooling=eyes-mouth&rows=utterance&plain=True&margin=1.0",
+    }
 
 
 @pytest.mark.parametrize("usual", [VoiceRecipe(), FaceRecipe()])
 def test_any_change_to_a_recipe_gives_a_name_that_spells_it_out(usual):
-    changes = {"layer": 3, "smallest_faces": (0.3,), "weights": "other@0123"}
+    changes = {"layer": 3, "smallest_faces": (0.3,), "weights": "other@0123", "rows": "utterance", "plain": True}
     changes["pooling"] = "stretch" if usual.pooling == "word" else "patches"
     for field in set(usual.__struct_fields__) - {"model"}:
         changed = replace(usual, **{field: changes.get(field) or 2 * getattr(usual, field)})

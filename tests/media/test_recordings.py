@@ -12,6 +12,8 @@ from msa_runtime import MsaError, read
 from msa_runtime.cli import main as msa_run
 from msa_runtime.media import decode
 from msa_runtime.media.extraction.extractor import Extractor
+from msa_runtime.media.request import FeatureRequest
+from msa_runtime.media.sessions import Sessions
 from msa_train.cli import main as msa_train
 from msa_train.run import Run
 from recordings import samples_of, write_recording
@@ -33,13 +35,37 @@ def test_real_videos_give_nearly_all_their_words_with_voice_and_face(real_data):
             assert (np.diff(item.times.ravel()) >= 0).all()
 
 
-def test_voice_features_do_not_depend_on_gain_or_place_in_the_recording(short_video, tmp_path):
+def test_voice_features_do_not_depend_on_gain_or_place_in_the_recording(short_video, real_data, tmp_path):
     samples = np.pad(samples_of(short_video), 8000)
     write_recording(tmp_path / "early.flac", samples, codec="flac")
     write_recording(tmp_path / "late.flac", np.pad(0.2 * samples, (96_000, 0)), codec="flac")
     (early,), (late,) = read(tmp_path / "early.flac"), read(tmp_path / "late.flac")
-    rows, moved = early.features["audio"][-5:], late.features["audio"][-5:]
-    assert (moved - rows).std() < 0.25 * (rows - rows.mean(0)).std()
+    row, moved, other = (item.features["audio"] for item in (early, late, another_voice(real_data)))
+    assert (moved - row).std() < 0.25 * (other - row).std()
+
+
+def another_voice(real_data):
+    return read(real_data / "clips/1001_DFA_NEU_XX.flv").items[0]
+
+
+def test_the_voice_graph_ignores_silence_and_length(short_video, real_data):
+    encoder, samples = Sessions(FeatureRequest(["audio"])).voice_encoder, samples_of(short_video)
+    row = encoder.row(samples)
+    apart = (another_voice(real_data).features["audio"] - row).std()
+    hiss = np.random.default_rng(0).normal(0, samples.std() / 100, 48_000).astype(np.float32)
+    for same in (np.pad(samples, 50_000), np.concatenate([hiss, samples, hiss]), np.tile(samples, 20)):
+        assert (encoder.row(same) - row).std() < 0.4 * apart
+    for nothing in (samples[:0], 0 * samples, np.append(samples, np.float32("nan"))):
+        assert np.isnan(encoder.row(nothing)).all()
+
+
+def test_a_clip_in_another_language_has_a_voice_and_a_recording_of_it_has_none(real_data, tmp_path):
+    shutil.copyfile(real_data / "voices/nemo/EB0_anger_11.opus", tmp_path / "polish.opus")
+    (tmp_path / "clips.csv").write_text("file,label\npolish.opus,-2\n")
+    (clip,), (unclear,) = read(tmp_path / "clips.csv"), read(tmp_path / "polish.opus")
+    assert not clip.words and not unclear.words and not unclear.features
+    assert clip.features["audio"].shape == (1, 2048)
+    assert np.isfinite(clip.features["audio"]).all()
 
 
 def test_subtitles_are_aligned_to_the_sound(short_video, tmp_path):
@@ -83,7 +109,7 @@ def test_a_video_with_no_sound_needs_subtitles(real_data, tmp_path):
     with pytest.raises(MsaError, match="has no audio track"):
         read(path)
     (tmp_path / "a.vtt").write_text("WEBVTT\n\n00:01.000 --> 00:03.000\nKids are talking by the door\n")
-    assert read(path).widths == {"visual": 384}
+    assert read(path).widths == {"visual": 768}
 
 
 def test_a_bundle_trained_on_other_features_refuses_a_recording(real_bundle, short_video):
