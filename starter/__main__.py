@@ -42,7 +42,7 @@ _STUDENT = "epochs=3 pooling=mean learning_rate=4e-4 averaging=0"
 _PROBES = (
     f"{_ONE_PASS} frozen_layers=6 modality_dropout=0 feature_noise=1 lend_features=false probe_penalty={PROBE_PENALTY}"
 )
-_GFMAM = "keep_probe=true epochs=2 frozen_layers=0 learning_rate=1e-4"
+_GFMAM = "keep_probe=true epochs=2 frozen_layers=0 learning_rate=6e-5"
 _TMMDA = "keep_probe=true epochs=2 new_rate=2e-3"
 
 

@@ -5,6 +5,7 @@ fitted again without that corpus, and the network is kept.
 """
 
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -16,7 +17,7 @@ from msa_export.export import export
 from msa_runtime.bundle import MANIFEST
 from msa_runtime.cli.command import Command
 from msa_runtime.data.readers.npz_writer import write_npz
-from msa_runtime.data.utterances import Utterance, Utterances
+from msa_runtime.data.utterances import Floats, Utterance, Utterances
 from msa_runtime.load import read
 from msa_runtime.media.request import FeatureRequest
 from msa_runtime.media.sessions import Sessions
@@ -28,6 +29,12 @@ from starter.measure import column, correlation, predict
 from starter.sources import data_option
 from starter.voices import CORPORA, PROBE_PENALTY, Clip, clips_of, samples_of, through_a_line
 
+# As the corpora's own descriptions give them.
+_MEN = {
+    "ravdess": {str(actor) for actor in range(1, 25, 2)},
+    "emodb": {f"emodb-{actor:02}" for actor in (3, 10, 11, 12, 15)},
+}
+
 
 @click.command(cls=Command)
 @click.argument("name", metavar="RUN", type=Path, default="starter")
@@ -35,6 +42,7 @@ from starter.voices import CORPORA, PROBE_PENALTY, Clip, clips_of, samples_of, t
 @click.option("--work", type=Path, default=Path("build/starter"), help="Where `make starter` left its rows.")
 def main(name: Path, data: Path, work: Path) -> None:
     run, voices, figures = run_named(name), read(work / "voices.npz").split("train"), []
+    by_sex: list[str] = []
     click.echo("| Left out | Clips | Corr | Happy less angry | Corr on a noisy line | Happy less angry there |")
     for corpus in CORPORA:
         others = voices.where(item.speaker != corpus for item in voices)
@@ -49,9 +57,22 @@ def main(name: Path, data: Path, work: Path) -> None:
             moved = column(predict(bundle, rows, "--explain"), "audio_influence")
             gap = moved[emotions == "happy"].mean() - moved[emotions == "angry"].mean()
             row += [correlation(moved, [clip.label for clip in clips]), gap]
+            if form == "clean" and corpus in _MEN:
+                by_sex += _by_sex(corpus, clips, moved)
         figures.append(row)
         click.echo(f"| {corpus} | {len(clips)} | {_cells(row)} |")
     click.echo(f"| Mean | | {_cells(np.mean(figures, 0).tolist())} |")
+    click.echo("\n".join(["\n| Left out | Clips | Corr | Mean error |", *by_sex]))
+
+
+def _by_sex(corpus: str, clips: list[Clip], moved: Floats) -> Iterator[str]:
+    labels, is_man = (
+        np.array([clip.label for clip in clips]),
+        np.array([clip.speaker in _MEN[corpus] for clip in clips]),
+    )
+    for sex, own in (("men", is_man), ("women", ~is_man)):
+        figures = [correlation(moved[own], labels[own]), float((moved - labels)[own].mean())]
+        yield f"| {corpus}, {sex} | {own.sum()} | {_cells(figures)} |"
 
 
 def with_voice_from(voices: Utterances, run: Run, folder: Path) -> Run:

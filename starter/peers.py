@@ -1,4 +1,4 @@
-"""The starter beside ready-made tools, on the same words. It prints Markdown, and needs the environment of `make bench`."""
+"""The starter beside ready-made tools, on the same words. It needs the environment of `make bench`."""
 
 import json
 import statistics

@@ -38,6 +38,7 @@ class Clip:
     label: float
     split: str
     emotion: str
+    speaker: str
     text: str
 
 
@@ -45,7 +46,14 @@ def clips_of(data: Path, corpus: str) -> list[Clip]:
     listing = data / CORPORA[corpus]
     with listing.open(encoding="utf-8", newline="") as file:
         return [
-            Clip(listing.parent / row["file"], float(row["label"]), row["split"], row["emotion"], row.get("text", ""))
+            Clip(
+                listing.parent / row["file"],
+                float(row["label"]),
+                row["split"],
+                row["emotion"],
+                row["speaker"],
+                row.get("text", ""),
+            )
             for row in csv.DictReader(file)
         ]
 

@@ -75,7 +75,6 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "best": {
         "backbone": "FacebookAI/roberta-large",
-        "pooling": "mean",  # RoBERTa's first token starts out the same for every text, and some seeds stall on it
         "epochs": 6,
         "learning_rate": 3e-5,
         "layer_decay": 0.95,
