@@ -16,7 +16,7 @@ Weights = Mapping[str, Tensor]
 _BITS = 3
 _LEVELS = 2**_BITS
 _STEP = 0.586  # in standard deviations; it rounds a normal distribution to eight levels with the least error
-_MOST_ROWS = 12_000  # of one matrix. Only the word table has more, and its rarer words barely change.
+_MOST_ROWS = 16_000  # of one matrix. Only the word table has more, and its rarer words barely change.
 
 
 def packed_change(trained: Weights, published: Weights) -> dict[str, Tensor]:
