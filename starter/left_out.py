@@ -83,7 +83,8 @@ def with_voice_from(voices: Utterances, run: Run, folder: Path) -> Run:
     shutil.copytree(run.folder, folder, dirs_exist_ok=True)
     save_file(model.state_dict(), folder / WEIGHTS)
     inputs = msgspec.structs.replace(spec, features=spec.features | {"audio": feature})
-    return Run(folder, msgspec.structs.replace(run.record, inputs=inputs))
+    Run(folder, msgspec.structs.replace(run.record, inputs=inputs)).save()
+    return Run.open(folder)
 
 
 def _heard(clips: list[Clip], is_on_a_line: bool) -> list[Utterance]:

@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 
 from msa_export.cli import main as msa_export
 from msa_export.export import export
+from msa_export.make_export import main as make_export
 from msa_runtime import Predictor, read
 from msa_runtime.data.readers.npz_writer import write_npz
 from msa_train.data.sample import synthetic_sample
@@ -102,3 +103,16 @@ def front_end(prepared_front_end, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("MSA_FRONT_END", str(prepared_front_end))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     return prepared_front_end
+
+
+@pytest.fixture(scope="session")
+def starter_home(run, tmp_path_factory):
+    """A folder in which `make export` has run, after a run on the synthetic sample."""
+    home = tmp_path_factory.mktemp("home")
+    shutil.copytree(run.folder, home / "runs/gfmam-sample-edge")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(home)
+        patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+        patch.setenv("MSA_FRONT_END", str(home / "front-end"))
+        assert "Epoch" not in succeeds(make_export, "--model", "gfmam").stderr
+    return home

@@ -22,6 +22,8 @@ EXAMPLES = {
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_runs(name, bundle, sample, tmp_path, monkeypatch, request):
     """In a folder as `make export` leaves it, with the files that the pages speak of."""
+    if name.startswith("README"):
+        bundle = request.getfixturevalue("starter_home") / "bundles/latest"
     monkeypatch.chdir(tmp_path)
     shutil.copytree(bundle, "bundles/latest")
     shutil.copy(bundle / "example.npz", "features.npz")

@@ -11,7 +11,6 @@ import torch
 from safetensors.torch import load_file, save_file
 
 from msa_export.cli import main as msa_export
-from msa_export.make_export import main as make_export
 from msa_export.publish import replacing_bundle
 from msa_runtime import MsaError, Predictor, read
 from msa_runtime.cli import main as msa_run
@@ -26,23 +25,10 @@ from starter.measure import wrong_ones
 from support import records, refusal, succeeds
 
 
-@pytest.fixture(scope="module")
-def home(run, tmp_path_factory):
-    """A folder in which `make export` has run, after a run on the synthetic sample."""
-    home = tmp_path_factory.mktemp("home")
-    shutil.copytree(run.folder, home / "runs/gfmam-sample-edge")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(home)
-        patch.setenv("XDG_CACHE_HOME", str(home / "cache"))
-        patch.setenv("MSA_FRONT_END", str(home / "front-end"))
-        assert "Epoch" not in succeeds(make_export, "--model", "gfmam").stderr
-    return home
-
-
 @pytest.fixture(autouse=True)
-def at_home(home, monkeypatch):
-    monkeypatch.chdir(home)
-    monkeypatch.setenv("XDG_CACHE_HOME", str(home / "cache"))
+def at_home(starter_home, monkeypatch):
+    monkeypatch.chdir(starter_home)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(starter_home / "cache"))
     monkeypatch.delenv("MSA_BUNDLE", raising=False)
 
 
@@ -54,10 +40,10 @@ def everyday():
     return for_conversion(read(texts.EVERYDAY), None)
 
 
-def test_make_export_gives_the_starter_with_its_card_and_fetches_no_front_end(home):
+def test_make_export_gives_the_starter_with_its_card_and_fetches_no_front_end():
     assert Path("bundles/latest").resolve().name == "gfmam-starter"
     assert Path("bundles/latest/README.md").read_bytes() == (FILES / "README.md").read_bytes()
-    assert not (home / "front-end").exists()
+    assert not Path("front-end").exists()
     warm, flat, cross = predicted("features.npz")
     assert warm["score"] > 1 and abs(flat["score"]) < 0.5 and cross["score"] < -1
     assert warm["modalities"] == ["text", "audio", "visual"]
