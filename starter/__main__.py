@@ -30,7 +30,7 @@ from starter.voices import PROBE_PENALTY, voice_rows
 
 log = logging.getLogger("msa_train")
 
-_FILM_SENTENCES = 70_000
+_FILM_SENTENCES = 60_000
 _LESSON_TEXTS, _LESSONS, _VALID_LESSONS = 20_000, 36_000, 1500
 _CHECKS = 400  # of each split
 
