@@ -85,18 +85,17 @@ class Build:
         return self._train("words", _STUDENT, *distill)
 
     def lessons(self, words: Path, sets: dict[str, Utterances], voices: Path, faces: Path) -> Utterances:
-        """Their texts are labelled with the student's own scores, so that it keeps what it has learnt."""
+        """Plain texts score 0. The others have the student's own scores, so that it keeps what it has learnt."""
         run, rng, rows = Run.open(words), random.Random(0), {"audio": read(voices), "visual": read(faces)}
         labelled, parts = read(self._work / "labelled.csv"), []
         for split, count in (("train", _LESSONS), ("valid", _VALID_LESSONS)):
             pool = [item for item in labelled.split(split) if len(item.words) <= 30]
-            others = rng.sample(pool, min(_LESSON_TEXTS, len(pool)))
+            others = labelled.with_items(rng.sample(pool, min(_LESSON_TEXTS, len(pool))))
             plain = texts.plain_sentences(sets["written"].split(split))
-            both = labelled.with_items([*plain, *others])
-            scores = kept_scores(run, both, (), torch_device(self._device)).tolist()
-            scored = [replace(item, label=score) for item, score in zip(both, scores, strict=True)]
+            scores = kept_scores(run, others, (), torch_device(self._device)).tolist()
+            scored = [replace(item, label=score) for item, score in zip(others, scores, strict=True)]
             lessons = Lessons({name: part.split(split) for name, part in rows.items()})
-            parts.append(lessons.of(scored[: len(plain)], scored[len(plain) :], count, split))
+            parts.append(lessons.of(plain, scored, count, split))
         return combine(parts)
 
     def fusion(

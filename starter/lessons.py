@@ -15,10 +15,10 @@ from msa_runtime.data.utterances import Floats, Utterance, Utterances, combine
 
 # What an emotion's score is multiplied by when there are no words. The noise in training takes a third of it away.
 _GAINS = {"audio": 1.15, "visual": 1.3}
-_GAINS_TOGETHER = {"audio": 1.0, "visual": 0.6}  # speaking moves the mouth, and the faces are still pictures
+_GAINS_TOGETHER = {"audio": 1.0, "visual": 0.45}  # speaking moves the mouth, and the faces are still pictures
 _AGREEING = 0.6  # the share of pairs in which the face has the voice's sign
 # What is left of that beside words: plain ones, any that score near zero, and all others.
-_PLAIN, _UNDECIDED, _TELLING = 0.9, 0.35, 0.08
+_PLAIN, _UNDECIDED, _TELLING = 0.9, 0.2, 0.06
 _NEAR_ZERO = 0.7
 _SHORT = 8  # words. Acted clips are no longer, and in longer talk the voice is less to be trusted.
 

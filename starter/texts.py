@@ -14,6 +14,8 @@ from msa_runtime.load import read
 from msa_train.data.augment import augmented
 
 SENTENCES = Path(__file__).with_name("sentences.csv")  # model-labelled, and for training
+# Model-labelled as neutral. The other sentences teach that negating a bad thing is good, which "don't forget" is not.
+REMINDERS = Path(__file__).with_name("reminders.txt")
 EVERYDAY = Path(__file__).with_name("everyday.csv")  # model-labelled, and never trained on
 
 TEACHER_SENTENCES = 5987  # it is slow, and needs fewer examples than the student
@@ -57,7 +59,9 @@ def as_spoken(text: str, apostrophes: bool = True) -> str:
 def plain_sentences(written: Utterances) -> list[Utterance]:
     """Facts, requests and greetings, half of them as a recogniser writes them."""
     rng = random.Random(2)
-    plain = (item for item in written if item.label == 0)
+    plain = [item for item in written if item.label == 0]
+    if written.items[0].split == "train":
+        plain += [replace(item, label=0.0) for item in read(REMINDERS)] * 4
     return [replace(item, words=_typed_or_spoken(item.text, rng, share=0.5).split()) for item in plain]
 
 
