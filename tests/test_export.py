@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
+import msgspec
 import numpy as np
 import onnx
 import onnxruntime
@@ -11,11 +12,14 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file, save_file
 
 from msa_export.cli import main as msa_export
 from msa_export.export import export
+from msa_export.graph.builder import Builder
 from msa_export.graph.fp16 import SAFE_PEAK, activation_peaks, fp16_graph
-from msa_export.graph.lower import plain_graph
+from msa_export.graph.lower import plain_graph, tuned_model
+from msa_export.graph.tables import Int4Table
 from msa_export.graph.trace import trace_module
 from msa_export.int8.rounding import can_saturate, column_steps, round_weights
 from msa_export.precisions import Graphs
@@ -23,7 +27,9 @@ from msa_export.verify.saturation import saturating_layers
 from msa_runtime import MsaError, Predictor, read
 from msa_runtime.bundle import Bundle, manifest_schema
 from msa_runtime.engines.session import open_session
+from msa_train.backbones.word_table import on_grid
 from msa_train.layers import Attention
+from msa_train.run import WEIGHTS, Run
 from support import refusal, succeeds
 
 
@@ -179,6 +185,31 @@ def test_making_up_for_errors_beats_plain_rounding():
     levels, steps = round_weights(weights, rows.T @ rows / len(rows))
     plain = (weights / column_steps(weights)).round()
     assert (rows @ (levels * steps - weights)).std() < 0.6 * (rows @ (plain * steps - weights)).std()
+
+
+def test_a_table_on_the_grid_is_stored_exactly():
+    torch.manual_seed(0)
+    table = torch.randn(50, 384) * torch.linspace(0, 2, 50)[:, None]
+    rounded, ids = on_grid(table), np.arange(50).reshape(5, 10)
+    assert (rounded - table).norm() < 0.115 * table.norm()
+    assert max(len(row.unique()) for row in rounded) <= 16
+    op = Builder()
+    rows = Int4Table.of(rounded).emit(op, op("Identity", ids), 2)
+    graph = onnx.helper.make_graph(op.nodes, "table", [], [onnx.ValueInfoProto(name=rows)], op.constants)
+    (found,) = open_session(tuned_model(graph).SerializeToString(), 1).run(None, {})
+    np.testing.assert_array_equal(found, rounded.numpy()[ids])
+
+
+def test_four_bit_words_make_a_smaller_graph_within_the_bounds(run, bundle, tmp_path):
+    record = msgspec.structs.replace(run.record, settings=run.record.settings | {"word_bits": 4})
+    compact = Run(shutil.copytree(run.folder, tmp_path / "run"), record)
+    weights = load_file(run.folder / WEIGHTS)
+    table = weights["backbone.words.weight"] = on_grid(weights["backbone.words.weight"])
+    save_file(weights, compact.folder / WEIGHTS)
+    (graph,) = export(compact, tmp_path / "bundle", ["int8"], "mobile").manifest.graphs
+    small, usual = next(Graphs(compact).int8())[0].ByteSize(), (bundle / "model.int8.onnx").stat().st_size
+    assert graph.float_layers == []
+    assert usual - small > table.numel() / 2 + 2 * weights["backbone.positions"].numel()
 
 
 def test_the_saturation_check_reads_the_graphs_weights(graphs):

@@ -10,28 +10,9 @@ import torch
 from torch import Tensor
 
 from msa_export.graph.builder import Builder
+from msa_export.graph.tables import Int4Table, Int8Table
 
 _MATMUL = "com.microsoft.MatMulIntegerToFloat"
-
-
-@dataclass(frozen=True)
-class Int8Table:
-    """An embedding table, with one step for each row."""
-
-    rows: Tensor
-    steps: Tensor
-
-    @classmethod
-    def of(cls, table: Tensor) -> "Int8Table":
-        steps = (table.abs().amax(1, keepdim=True) / 127).clamp(min=1e-12)
-        return cls((table / steps).round().to(torch.int8), steps)
-
-    def simulate(self, ids: Tensor) -> Tensor:
-        return self.rows[ids] * self.steps[ids]
-
-    def emit(self, op: Builder, ids: str, rank: int) -> str:
-        rows = op("Cast", op("Gather", self.rows.numpy(), ids), to=1)
-        return op("Mul", rows, op("Gather", self.steps.numpy(), ids))
 
 
 @dataclass(frozen=True)
@@ -69,4 +50,4 @@ class Int8Linear:
         return op("Add", product, bias) if bias.any() else product
 
 
-Int8Layer = Int8Table | Int8Linear
+Int8Layer = Int4Table | Int8Table | Int8Linear

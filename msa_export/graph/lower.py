@@ -52,6 +52,10 @@ def _lower(skeleton: Skeleton, quantised: Mapping[str, Int8Layer], tuned: bool) 
     source, op = skeleton.graph.graph, Builder()
     normalised = {node.input[0] for node in source.node if node.op_type == "LayerNormalization"}
     for node in source.node:
+        if node.op_type == "Gather" and node.input[0] in quantised:  # a table that is a bare parameter
+            op.scope = node.input[0]
+            op.rename(quantised[op.scope].emit(op, node.input[1], 1), node.output[0])
+            continue
         if node.domain != DOMAIN:
             # ONNX Runtime fuses Add and LayerNormalization into a kernel that is eight times slower than the pair.
             op_type = "Sum" if tuned and node.op_type == "Add" and node.output[0] in normalised else node.op_type
@@ -77,7 +81,8 @@ def _lower(skeleton: Skeleton, quantised: Mapping[str, Int8Layer], tuned: bool) 
             result = op("MatMul", node.input[0], layer.weight.numpy(force=True).T)
             result = result if layer.bias is None else op("Add", result, layer.bias.numpy(force=True))
         op.rename(result, node.output[0])
-    graph = helper.make_graph(op.nodes, "msa", source.input, source.output, [*source.initializer, *op.constants])
+    constants = [constant for constant in source.initializer if constant.name not in quantised] + op.constants
+    graph = helper.make_graph(op.nodes, "msa", source.input, source.output, constants)
     for tensor in (*graph.input, *graph.output, *graph.initializer):
         tensor.ClearField("metadata_props")
     return tuned_model(graph) if tuned else _model(graph, {"": OPSET})

@@ -9,9 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from msa_export.graph.int8_layers import Int8Layer, Int8Linear, Int8Table
+from msa_export.graph.int8_layers import Int8Layer, Int8Linear
+from msa_export.graph.tables import Int4Table, Int8Table
 from msa_export.int8.calibrate import Batches, InputStatistics, input_statistics, score_errors
 from msa_export.int8.rounding import column_steps, round_weights
+from msa_train.models.base import SentimentModel
 
 _LEAST_WEIGHTS = 8192  # smaller layers take no time, and stay in float
 _HEADROOM = 1.1  # for inputs beyond the calibration range
@@ -31,7 +33,9 @@ class _Option:
 
 
 class Quantiser:
-    def __init__(self, model: nn.Module, layers: Mapping[str, Any], fitting: Batches, checking: Batches) -> None:
+    def __init__(
+        self, model: SentimentModel[Any], layers: Mapping[str, Any], fitting: Batches, checking: Batches
+    ) -> None:
         large = {
             name: layer
             for name, layer in layers.items()
@@ -51,11 +55,16 @@ class Quantiser:
             inputs, outputs = len(seen.low), sum(linears[name].out_features for name in names)
             costs = [_PASS_COST * inputs, _PASS_COST * (inputs + 2 * outputs), (_FLOAT_COST - 1) * inputs * outputs]
             groups.append((names, [cost * seen.count for cost in costs]))
+        compact = model.reads_text and model.settings.word_bits == 4
+        # A finer table is no slower, only larger, so it is priced to be the last resort.
+        dear = 10 * max((costs[-1] for _, costs in groups), default=1.0)
         for name, table in large.items():
             if isinstance(table, nn.Embedding):
-                forms[name] = [Int8Table.of(table.weight)]
-                # A float table is no slower, only four times the size, so it is priced to be the last resort.
-                groups.append(([name], [0.0, max((costs[-1] for _, costs in groups), default=1.0) * 10]))
+                forms[name] = [Int4Table.of(table.weight)] if compact and table.embedding_dim % 2 == 0 else []
+                forms[name].append(Int8Table.of(table.weight))
+                groups.append(([name], [dear * place for place in range(len(forms[name]) + 1)]))
+        # Beside a 4-bit word table, positions in float would be a tenth of the graph.
+        self._always = {"backbone.positions": Int8Table.of(model.backbone.positions)} if compact else {}
 
         errors = score_errors(model, forms, checking) if forms else {}
         self.layers = list(forms)
@@ -83,7 +92,7 @@ class Quantiser:
                 key=lambda upgrade: upgrade[0],
             )
             chosen[group] = better
-        return {name: form for option in chosen for name, form in option.forms.items()}
+        return {name: form for option in chosen for name, form in option.forms.items()} | self._always
 
 
 def _linear_forms(layers: Mapping[str, nn.Linear], seen: InputStatistics) -> dict[str, list[Int8Linear]]:

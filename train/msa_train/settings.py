@@ -27,6 +27,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pooling: Literal["first", "mean"] = "first"
     lowercase: bool = True
     freeze_words: bool = True  # leave the word embeddings as pretrained
+    word_bits: Literal[4, 8] = 8  # for each value of the word embeddings, in the int8 graph
     frozen_layers: Count = 0  # leave this many of the lowest layers as they are, and the embeddings with them
     dropout: Probability = 0.1
     attention_dropout: Probability = 0.0  # in the backbone

@@ -3,6 +3,7 @@
 import torch
 from msgspec import Struct
 from torch import Tensor, nn
+from torch.nn import functional
 
 from msa_train.layers import Attend, TransformerLayer, key_bias, masked_mean
 
@@ -44,7 +45,7 @@ class Backbone(nn.Module):
             self.layers[count:].requires_grad_(True)
 
     def embed(self, input_ids: Tensor) -> Tensor:
-        positions = self.positions[torch.arange(input_ids.shape[1], device=input_ids.device)]
+        positions = functional.embedding(torch.arange(input_ids.shape[1], device=input_ids.device), self.positions)
         embedded: Tensor = self.dropout(self.norm(self.words(input_ids) + positions))
         return embedded
 
