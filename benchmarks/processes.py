@@ -1,5 +1,6 @@
 """Time and memory of whole processes. Memory is read from Linux's /proc."""
 
+import os
 import re
 import subprocess
 import sys
@@ -20,10 +21,15 @@ sys.exit(status != 0)
 """
 
 
-def megabytes(field: str) -> float:
-    found = re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())
+def megabytes(field: str, process: int | str = "self") -> float:
+    found = re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{process}/status").read_text())
     assert found
     return int(found[1]) / 1000
+
+
+def processor_seconds(process: int) -> float:
+    user_ticks, system_ticks = Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
 
 
 def peak_megabytes() -> float:

@@ -15,13 +15,14 @@ MODULES = {
 # A module may import from its own part, and from the tiers below it.
 TIERS = [
     ["msa_runtime.errors"],
-    ["msa_runtime.files", "msa_runtime.spec"],
+    ["msa_runtime.backlog", "msa_runtime.files", "msa_runtime.spec"],
     ["msa_runtime.bundle"],
     ["msa_runtime.data"],
     ["msa_runtime.engines"],
     ["msa_runtime.media"],
     ["msa_runtime.scoring", "msa_runtime.load"],
     ["msa_runtime.file_scoring"],
+    ["msa_runtime.stream_scoring"],
     ["msa_runtime.predictor"],
     ["msa_runtime.present"],
     ["msa_runtime.cli"],

@@ -30,7 +30,7 @@ class FileOptions:
             raise MsaError(f"speakers must be at least 1, not {self.speakers}.")
 
 
-class _Predictor(Protocol):
+class Scorer(Protocol):
     bundle: Bundle
 
     def scored(
@@ -43,17 +43,20 @@ class _Predictor(Protocol):
     ) -> Scored: ...
 
 
-def score_file(predictor: _Predictor, file: Utterances, options: FileOptions) -> Scored:
+def score_file(predictor: Scorer, file: Utterances, options: FileOptions) -> Scored:
     """A data file that is mostly unreadable is refused. A recording may well be mostly music."""
-    spec = predictor.bundle.manifest.inputs
-    has_optional = any(feature.optional for feature in spec.features.values())
-    result = predictor.scored(file, options.without, options.allow_unfamiliar, options.explained, has_optional)
+    result = score_part(predictor, file, options)
     if not options.allow_unfamiliar and not result.is_recording:
-        refuse_unreadable(result.utterances, result.readable, spec)
+        refuse_unreadable(result.utterances, result.readable, predictor.bundle.manifest.inputs)
     return result
 
 
-def score_files(predictor: _Predictor, loader: Loader, paths: Sequence[Path], options: FileOptions) -> ScoredFiles:
+def score_part(predictor: Scorer, part: Utterances, options: FileOptions) -> Scored:
+    has_optional = any(feature.optional for feature in predictor.bundle.manifest.inputs.features.values())
+    return predictor.scored(part, options.without, options.allow_unfamiliar, options.explained, has_optional)
+
+
+def score_files(predictor: Scorer, loader: Loader, paths: Sequence[Path], options: FileOptions) -> ScoredFiles:
     """One bad file spoils no other. If there is no other, its problem is raised."""
     results, problems = [], []
     for loaded in loader.each(paths):

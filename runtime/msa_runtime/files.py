@@ -4,9 +4,11 @@ import hashlib
 import os
 import re
 import secrets
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from msa_runtime.errors import MsaError
 
@@ -85,3 +87,8 @@ def _sync(path: Path, mode: int) -> None:
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def standard_input() -> IO[bytes]:
+    """With no buffer, a read gives what has come so far, and a thread that waits on it holds no lock at exit."""
+    return getattr(sys.stdin.buffer, "raw", sys.stdin.buffer)

@@ -4,13 +4,14 @@ import logging
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 from threading import Lock
 from typing import TYPE_CHECKING
 
 from msa_runtime.data.readers import is_stored_folder, read_stored
 from msa_runtime.data.readers.tables.columns import Columns
-from msa_runtime.data.utterances import Utterances, combine
+from msa_runtime.data.utterances import Utterance, Utterances, combine
 from msa_runtime.engines.cores import usable_cores
 from msa_runtime.errors import MsaError
 from msa_runtime.media.extraction.folders import recordings_under, unreadable
@@ -18,6 +19,7 @@ from msa_runtime.media.request import FeatureRequest, is_recording
 
 if TYPE_CHECKING:
     from msa_runtime.media.extraction.extractor import Extractor
+    from msa_runtime.media.live.sources import Source
 
 log = logging.getLogger(__name__)
 
@@ -112,6 +114,22 @@ class Loader:
         log.info("Running the front end's networks on the clips of %s", data.source)
         extracted, problems = extract_clips(replace(data, layout="clip list"), extractor)
         return self._request.declared_in(extracted), problems
+
+    def live(self, source: "Source", exact: bool) -> Iterator[Utterances]:
+        """Each utterance of sound that is still coming, by itself. The networks are loaded before this returns."""
+        self._request.check_available(source.name)
+        from msa_runtime.media.extraction.hearing import Hearing  # needs the media extra
+        from msa_runtime.media.live.following import follow
+
+        extractor = self._loaded_extractor(threads=self._jobs)  # there is only ever one window to hear
+        hearing = Hearing(extractor.sessions)
+        hearing.load()
+
+        def alone(number: int, item: Utterance) -> Utterances:
+            heard = Utterances([replace(item, id=f"live_{number}")], source.name, layout="recording")
+            return self._request.declared_in(extractor.described(heard))
+
+        return map(alone, count(1), follow(source.sound, hearing, exact))
 
     def _stored(self, path: Path) -> Iterator[Loaded]:
         try:

@@ -1,10 +1,11 @@
 """Scores from a bundle."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from msa_runtime.bundle import TOKENIZER, Bundle, Graph
 from msa_runtime.data.arrays import KEYS, from_arrays
@@ -20,6 +21,10 @@ from msa_runtime.file_scoring import FileOptions, KeptLoader, score_files
 from msa_runtime.scoring.batches import Engine, score_readable, score_with
 from msa_runtime.scoring.explain import explanation_of
 from msa_runtime.scoring.records import Record, Scored, ScoredFiles
+from msa_runtime.stream_scoring import Rows, score_live, score_standard_input
+
+if TYPE_CHECKING:
+    from msa_runtime.media.live.sources import Source
 
 DEVICES = ("auto", "cpu", "cuda")
 # Utterances are encoded this many at a time, so that working memory does not grow with the input.
@@ -99,6 +104,26 @@ class Predictor:
             raise PartlyReadError(scored.problems, records)
         return records
 
+    def stream(
+        self,
+        blocks: Iterable[ArrayLike],
+        *,
+        rate: int = 16_000,
+        without: Collection[str] = (),
+        explain: bool = False,
+        exact: bool = False,
+    ) -> Generator[Record, None, None]:
+        """The records that `msa-run listen` gives for blocks of samples, each as soon as its sentence has ended.
+
+        `blocks` is read in a thread of its own. With `exact`, the records are always a recording's, but come later.
+        """
+        from msa_runtime.media.live.sources import source_of_arrays  # needs the media extra
+
+        source = source_of_arrays(blocks, rate)
+        with source.sound:
+            for rows in self.scored_live(source, without, explain, exact):
+                yield from rows.records
+
     def can_read(self, utterances: Utterances | None = None, *, without: Collection[str] = (), **arrays: Any) -> Flags:
         """False for each utterance whose sentiment is unknown. It takes what `predict` or `score` takes."""
         without = _names(without)
@@ -133,6 +158,15 @@ class Predictor:
     def scored_files(self, paths: Sequence[Path], options: FileOptions) -> ScoredFiles:
         self._open_engine()  # before any file is read
         return score_files(self, self._loaders.loader_for(options), paths, options)
+
+    def scored_live(self, source: "Source", without: Collection[str], explained: bool, exact: bool) -> Iterator[Rows]:
+        self._open_engine()
+        # The features are our own front end's, and one odd sound must not end hours of listening.
+        options = FileOptions(_names(without), allow_unfamiliar=True, explained=explained)
+        return score_live(self, self._loaders.loader_for(options).live(source, exact), options)
+
+    def scored_lines(self, options: FileOptions) -> Iterator[Rows]:
+        return score_standard_input(self, self._loaders.loader_for(options), options)
 
     def warm_up(self) -> None:
         """Load the graph now, for small calls and for large ones, so that no later call has to wait for it."""

@@ -18,6 +18,7 @@ from msa_runtime.errors import MsaError, printable
 _EXTRAS_OF_MODULE = {
     "onnxruntime": "cpu",
     **dict.fromkeys(("av", "cv2", "webvtt"), "media,cpu"),
+    "sounddevice": "microphone",
     **dict.fromkeys(("pyarrow", "python_calamine"), "tables"),
 }
 

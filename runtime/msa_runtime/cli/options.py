@@ -60,6 +60,9 @@ device_option = click.option("--device", type=click.Choice(DEVICES), default="au
 without_option = click.option(
     "--without", type=click.Choice(MODALITIES), multiple=True, help="Score with this modality missing."
 )
+explain_option = click.option(
+    "--explain", "explained", is_flag=True, help="Add how far each word, the voice and the face moved the score."
+)
 worst_option = click.option(
     "--worst", type=COUNT, metavar="N", help="List the N largest errors in place of the metrics."
 )

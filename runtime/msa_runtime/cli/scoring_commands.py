@@ -1,6 +1,7 @@
 """msa-run predict, eval and profile."""
 
 import logging
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +19,9 @@ from msa_runtime.media.request import FeatureRequest
 from msa_runtime.predictor import Predictor
 from msa_runtime.present.evaluation import write_evaluation
 from msa_runtime.present.report.page import write_report
-from msa_runtime.present.tables import format_for, write_records
+from msa_runtime.present.tables import format_for, write_more, write_records
 from msa_runtime.scoring.evaluation import to_evaluate
+from msa_runtime.stream_scoring import Rows
 
 log = logging.getLogger(__name__)
 
@@ -29,9 +31,7 @@ log = logging.getLogger(__name__)
 @click.option("--split", type=options.SPLIT, default="all", show_default=True)
 @click.option("--keep", "kept", metavar="COLUMN", multiple=True, help="Copy a table's column to the output.")
 @options.speakers_option
-@click.option(
-    "--explain", "explained", is_flag=True, help="Add how far each word, the voice and the face moved the score."
-)
+@options.explain_option
 @click.option("--report", type=Path, metavar="PAGE", help="Also write the scores and their explanation as a web page.")
 @options.scoring_options
 def predict(
@@ -53,6 +53,9 @@ def predict(
     predictor = options.announced(Predictor(**engine))
     check_outputs([output, report], [*inputs, predictor.bundle.folder])
     how = FileOptions(without, allow_unfamiliar, explained or bool(report), split, columns, speakers)
+    if inputs == (Path("-"),) and split == "all" and not (output or report):
+        _write_as_they_come(predictor.scored_lines(how), form)
+        return
     scored = predictor.scored_files(inputs, how)
     check_outputs([output, report], scored.named_files)  # only now is it known what a clip list names
     if report:
@@ -62,6 +65,14 @@ def predict(
     write_records(scored.records(shown), shown, form, output)
     if scored.problems:
         raise PartlyReadError(scored.problems)
+
+
+def _write_as_they_come(batches: Iterable[Rows], form: str) -> None:
+    for place, rows in enumerate(batches):
+        if place == 0 and rows.is_last:  # a table can then fit its columns to the rows
+            write_records(rows.records, rows.columns, form)
+        else:
+            write_more(rows.records, rows.columns, form, is_first=place == 0)
 
 
 @click.command("eval", cls=Command)

@@ -24,7 +24,7 @@ _LONGEST_GAP = 3600  # a greater jump is a change of clock
 _NEXT_FRAME = 0.07  # a frame that comes this soon stands for a moment; trained bundles expect that of steady video
 
 # Tags are often not UTF-8. PyAV bears that by itself from version 19, which no longer has the argument.
-_LENIENT_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
+LENIENT_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
 
 
 @dataclass
@@ -46,42 +46,54 @@ class Track:
 
     def _blocks(self, channel_count: int) -> Iterator[Floats]:
         with _opened(self.path) as container:
-            resampler, origin, end = _Resampler(channel_count), _origin(container), 0.0
-            damage_made_good = -1
-            for frame in self._frames(container):
-                # A delay is certain at the start and after damage. Elsewhere it may be an unsteady clock.
-                allowed = _JITTER if damage_made_good == self.damaged_packets else _ROUNDING
-                damage_made_good = self.damaged_packets
-                delay = 0 if frame.time is None else frame.time - origin - end
-                if allowed < delay < _LONGEST_GAP:
-                    yield from resampler.rest()
-                    yield from _silence(channel_count, delay)
-                    end += delay
-                yield from resampler.convert(frame)
-                end += frame.samples / frame.sample_rate
-            yield from resampler.rest()
+            stream = container.streams.audio[self.number - 1]
+            decoder = Decoder(container, stream)
+            yield from decoder.blocks(channel_count)
+            self.damaged_packets = decoder.damaged_packets
+            check_whole(self.path, container, stream, decoder.sound_seconds, decoder.ends)
+        if decoder.damaged_packets > decoder.good_packets:
+            raise MsaError(
+                f"{self.path} is cut off or damaged: {decoder.damaged_packets} of its "
+                f"{decoder.damaged_packets + decoder.good_packets} packets of sound cannot be decoded. Copy it again."
+            )
 
-    def _frames(self, container: Any) -> Iterator[Any]:
-        stream = container.streams.audio[self.number - 1]
-        self.damaged_packets, good_packets, sound_seconds = 0, 0, 0.0
-        ends: dict[int, float] = defaultdict(float)  # of each stream
-        for packet in container.demux():
-            ends[packet.stream.index] = max(ends[packet.stream.index], _end_of(packet))
-            if packet.stream.index != stream.index:
+
+class Decoder:
+    """One pass over an audio stream of an open container, which need not be a file. It counts what it meets."""
+
+    def __init__(self, container: Any, stream: Any) -> None:
+        self._container, self._stream = container, stream
+        self.damaged_packets, self.good_packets, self.sound_seconds = 0, 0, 0.0
+        self.ends: dict[int, float] = defaultdict(float)  # of each stream
+
+    def blocks(self, channel_count: int) -> Iterator[Floats]:
+        resampler, origin, end = Resampler(channel_count), _origin(self._container), 0.0
+        damage_made_good = -1
+        for frame in self._frames():
+            # A delay is certain at the start and after damage. Elsewhere it may be an unsteady clock.
+            allowed = _JITTER if damage_made_good == self.damaged_packets else _ROUNDING
+            damage_made_good = self.damaged_packets
+            delay = 0 if frame.time is None else frame.time - origin - end
+            if allowed < delay < _LONGEST_GAP:
+                yield from resampler.rest()
+                yield from _silence(channel_count, delay)
+                end += delay
+            yield from resampler.convert(frame)
+            end += frame.samples / frame.sample_rate
+        yield from resampler.rest()
+
+    def _frames(self) -> Iterator[Any]:
+        for packet in self._container.demux():
+            self.ends[packet.stream.index] = max(self.ends[packet.stream.index], _end_of(packet))
+            if packet.stream.index != self._stream.index:
                 continue
             frames = _decoded(packet)
             if frames is None:
                 self.damaged_packets += 1
             elif frames:
-                good_packets += 1
-                sound_seconds += sum(frame.samples / frame.sample_rate for frame in frames)
+                self.good_packets += 1
+                self.sound_seconds += sum(frame.samples / frame.sample_rate for frame in frames)
                 yield from frames
-        check_whole(self.path, container, stream, sound_seconds, ends)
-        if self.damaged_packets > good_packets:
-            raise MsaError(
-                f"{self.path} is cut off or damaged: {self.damaged_packets} of its "
-                f"{self.damaged_packets + good_packets} packets of sound cannot be decoded. Copy it again."
-            )
 
 
 @dataclass(frozen=True)
@@ -137,7 +149,7 @@ def _opened(path: Path) -> Iterator[Any]:
     options = {"protocol_whitelist": "none"}
     with path.open("rb") as file:
         try:
-            with av.open(file, container_options=options, **_LENIENT_METADATA) as container:
+            with av.open(file, container_options=options, **LENIENT_METADATA) as container:
                 yield container
         except (av.FFmpegError, OSError) as error:
             raise MsaError(
@@ -172,7 +184,7 @@ def _silence(channel_count: int, seconds: float) -> Iterator[Floats]:
     return (np.zeros((channel_count, min(RATE, count - done)), np.float32) for done in range(0, count, RATE))
 
 
-class _Resampler:
+class Resampler:
     """To 16 kHz and a fixed number of channels, although a joined file may change its rate or layout midway."""
 
     def __init__(self, channel_count: int) -> None:

@@ -4,7 +4,7 @@ import csv
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,6 +16,8 @@ FORMATS = ("table", "jsonl", "csv")
 _FORMAT_OF_SUFFIX = {".txt": "table", ".jsonl": "jsonl", ".ndjson": "jsonl", ".csv": "csv"}
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
 _TEXT_WIDTH = 60
+# For a table whose later rows are not known yet.
+_USUAL_WIDTHS = {"id": 9, "start": 8, "end": 8, "text": _TEXT_WIDTH, "score": 6, "word_influence": 50}
 _PERCENTAGE = re.compile(r"(acc\d|f1)\w*")
 _LINE_BREAKS = dict.fromkeys(map(ord, "\t\n\r"), " ")
 # JSON may hold these as they are, but a terminal would obey the first range, and UTF-8 has no form for the second.
@@ -45,13 +47,25 @@ def write_records(records: Iterable[Record], columns: Sequence[str], form: str, 
         _write(records, columns, form, file)
 
 
-def table(records: Iterable[Record], columns: Sequence[str]) -> str:
+def write_more(records: Iterable[Record], columns: Sequence[str], form: str, is_first: bool) -> None:
+    """Rows that others may follow, to standard output."""
+    if form == "table":
+        lines = table(records, columns, _USUAL_WIDTHS).split("\n")
+        sys.stdout.writelines(f"{line}\n" for line in lines[0 if is_first else 1 :])
+    else:
+        _write(records, columns, form, sys.stdout, has_heading=is_first)
+    sys.stdout.flush()
+
+
+def table(records: Iterable[Record], columns: Sequence[str], least_widths: Mapping[str, int] | None = None) -> str:
     values = [[record[column] for column in columns] for record in records]
     rows = [
         [on_one_line(column) for column in columns],
         *([_cell(column, value) for column, value in zip(columns, row, strict=True)] for row in values),
     ]
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    if least_widths:
+        widths = [max(width, least_widths.get(column, 0)) for column, width in zip(columns, widths, strict=True)]
     is_number = [any(isinstance(row[place], int | float) for row in values) for place in range(len(columns))]
     return "\n".join("  ".join(map(_padded, row, widths, is_number)).rstrip() for row in rows)
 
@@ -80,14 +94,17 @@ def _padded(cell: str, width: int, on_the_left: bool) -> str:
     return padding + cell if on_the_left else cell + padding
 
 
-def _write(records: Iterable[Record], columns: Sequence[str], form: str, file: TextIO) -> None:
+def _write(
+    records: Iterable[Record], columns: Sequence[str], form: str, file: TextIO, has_heading: bool = True
+) -> None:
     if form == "table":
         print(table(records, columns), file=file)
     elif form == "jsonl":
         file.writelines(_as_json(record) + "\n" for record in records)
     else:
+        if has_heading:
+            print(",".join(map(_as_heading, columns)), file=file)
         # With all text quoted, a semicolon inside it cannot start a cell where that is the list separator.
-        print(",".join(map(_as_heading, columns)), file=file)
         writer = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
         writer.writerows([_as_text(record[column]) for column in columns] for record in records)
 

@@ -12,7 +12,7 @@ from msa_runtime.errors import MsaError
 from msa_runtime.media.decode import RATE
 from msa_runtime.media.front_end import UnpreparedError
 from msa_runtime.media.parallel import map_in_order
-from msa_runtime.media.recognise import WINDOW_SECONDS, Heard, is_silent
+from msa_runtime.media.recognise import WINDOW_SECONDS, Heard, Recogniser, is_silent
 from msa_runtime.media.segment import Excerpt, timed, windows
 from msa_runtime.media.sentences.cutting import Passage, Word, as_utterance, sentences, times_of
 from msa_runtime.media.sessions import Sessions
@@ -41,6 +41,11 @@ class Hearing:
 
     def __init__(self, sessions: Sessions, jobs: int = 1) -> None:
         self._sessions, self.jobs = sessions, jobs
+
+    def load(self) -> None:
+        """Load the networks now, and not when they are first needed."""
+        self._recogniser()
+        self._voice_encoder()
 
     def utterances(
         self, excerpts: Iterable[Excerpt], speakers: Speakers = _NOBODY, select: Select = list
@@ -86,9 +91,11 @@ class Hearing:
         return Fit.DOUBTFUL if is_loose else Fit.OTHER_WORDS
 
     def _listen(self, samples: Floats, texts: Sequence[str] | None = None) -> Heard:
+        return self._recogniser().listen(samples, texts)
+
+    def _recogniser(self) -> Recogniser:
         with loading_a_network():
-            recogniser = self._sessions.recogniser
-        return recogniser.listen(samples, texts)
+            return self._sessions.recogniser
 
     def _with_voices(self, words: list[Word], samples: Floats, start: float) -> list[Word]:
         if not words or not (encoder := self._voice_encoder()):

@@ -48,29 +48,46 @@ class Passage(NamedTuple):
 
 def sentences(passages: Iterable[Passage]) -> Iterator[list[Word]]:
     """Each sentence, as soon as it is known to have ended."""
-    sentence: list[Word] = []
-    paces: dict[str | None, _Pace] = defaultdict(_Pace)
+    cutter = Cutter()
     for passage in passages:
+        yield from cutter.add(passage)
+    yield from cutter.finish()
+
+
+class Cutter:
+    """Takes passages one at a time, and gives the sentences that each one ends."""
+
+    def __init__(self) -> None:
+        self.sentence: list[Word] = []  # the one that is under way
+        self._paces: dict[str | None, _Pace] = defaultdict(_Pace)
+
+    def add(self, passage: Passage) -> Iterator[list[Word]]:
         for word in passage.words:
-            if _is_stranded(sentence, word):
-                sentence = [replace(sentence[0], speaker=word.speaker)]
-            if sentence and _comes_after(word, sentence, paces[word.speaker]):
-                yield sentence
-                sentence = []
-            if sentence and word.text:
-                paces[word.speaker].add(word.start - sentence[-1].start)
-            sentence.append(word)
-            while len(sentence) > 1 and sum(len(held.text.encode()) + 1 for held in sentence) > MOST_BYTES:
-                cut = _best_place_to_divide(sentence)
-                yield sentence[:cut]
-                sentence = sentence[cut:]
-            if not word.text:  # unclear sound may go on for hours
-                sentence = [Word("", sentence[0].start, word.end, word.speaker)]
-        if sentence and passage.end - sentence[-1].end >= _longest_pause_within(sentence):
-            yield sentence
-            sentence = []
-    if sentence:
-        yield sentence
+            yield from self._add_word(word)
+        if self.sentence and passage.end - self.sentence[-1].end >= _longest_pause_within(self.sentence):
+            yield from self.finish()
+
+    def finish(self) -> Iterator[list[Word]]:
+        if self.sentence:
+            yield self._first_words(len(self.sentence))
+
+    def _add_word(self, word: Word) -> Iterator[list[Word]]:
+        pace = self._paces[word.speaker]
+        if _is_stranded(self.sentence, word):
+            self.sentence = [replace(self.sentence[0], speaker=word.speaker)]
+        if self.sentence and _comes_after(word, self.sentence, pace):
+            yield from self.finish()
+        if self.sentence and word.text:
+            pace.add(word.start - self.sentence[-1].start)
+        self.sentence.append(word)
+        while len(self.sentence) > 1 and sum(len(held.text.encode()) + 1 for held in self.sentence) > MOST_BYTES:
+            yield self._first_words(_best_place_to_divide(self.sentence))
+        if not word.text:  # unclear sound may go on for hours
+            self.sentence = [Word("", self.sentence[0].start, word.end, word.speaker)]
+
+    def _first_words(self, count: int) -> list[Word]:
+        taken, self.sentence = self.sentence[:count], self.sentence[count:]
+        return taken
 
 
 def as_utterance(words: Sequence[Word]) -> Utterance:

@@ -2,6 +2,7 @@
 
 import io
 import re
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -38,14 +39,29 @@ def read_text(file: IO[bytes], suffix: str, source: str, columns: Columns) -> Ut
     while block := file.read(2**24):  # one read of the most allowed would set that much memory aside
         content += block
         check_limit(len(content), MAX_TEXT_BYTES, "bytes or more", source)
-    text = decoded(bytes(content), source)
-    check_limit(max(text.count("\n"), text.count("\r")), MAX_UTTERANCES, "lines", source)
+    return from_cells(text_cells(lines_of(bytes(content), source), suffix, columns, source))
 
-    lines = list(io.StringIO(text, newline=None))
-    if suffix in (".jsonl", ".ndjson") or re.match(r'\s*\{\s*"', text):
-        return from_cells(json_cells(lines, columns, source))
-    if text.strip() and (suffix in (".csv", ".tsv") or is_table(lines, columns, source)):
-        return from_cells(delimited_cells(lines, columns, source, "\t" if suffix == ".tsv" else ","))
-    numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
-    by_role = {"id": list(map(str, numbers)), "text": [lines[number - 1] for number in numbers]}
-    return from_cells(Cells(source, "plain text", numbers, by_role))
+
+def lines_of(content: bytes, source: str) -> list[str]:
+    text = decoded(content, source)
+    check_limit(max(text.count("\n"), text.count("\r")), MAX_UTTERANCES, "lines", source)
+    return list(io.StringIO(text, newline=None))
+
+
+def text_cells(lines: list[str], suffix: str, columns: Columns, source: str) -> Cells:
+    if suffix in (".jsonl", ".ndjson") or is_json(lines):
+        return json_cells(lines, columns, source)
+    if any(map(str.strip, lines)) and (suffix in (".csv", ".tsv") or is_table(lines, columns, source)):
+        return delimited_cells(lines, columns, source, "\t" if suffix == ".tsv" else ",")
+    return plain_cells(lines, source)
+
+
+def is_json(lines: list[str]) -> bool:
+    beginning = "".join(islice(filter(str.strip, lines), 2))  # a brace may have a line to itself
+    return re.match(r'\s*\{\s*"', beginning) is not None
+
+
+def plain_cells(lines: list[str], source: str, first_number: int = 1) -> Cells:
+    numbers = [number for number, line in enumerate(lines, first_number) if line.strip()]
+    by_role = {"id": list(map(str, numbers)), "text": [lines[number - first_number] for number in numbers]}
+    return Cells(source, "plain text", numbers, by_role)

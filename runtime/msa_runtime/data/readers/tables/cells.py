@@ -29,6 +29,7 @@ class Cells:
     by_role: Mapping[str, Sequence[Any]]
     kept: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     row_word: str = "Line"
+    first_place: int = 0  # among all the rows, where these are a later part of them
 
     def converted(self, role: str, convert: Callable[[Any], Any]) -> list[Any]:
         values = []
@@ -101,8 +102,8 @@ def _ids(cells: Cells) -> list[str]:
     elif "file" in by_role:
         ids = cells.converted("file", _as_name)
     else:
-        return [str(place) for place in range(len(cells.numbers))]
-    return [name or str(place) for place, name in enumerate(ids)]
+        return [str(cells.first_place + place) for place in range(len(cells.numbers))]
+    return [name or str(place) for place, name in enumerate(ids, cells.first_place)]
 
 
 def _is_meld(cells: Cells) -> bool:

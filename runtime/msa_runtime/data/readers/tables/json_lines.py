@@ -11,8 +11,8 @@ from msa_runtime.data.readers.tables.columns import Columns
 from msa_runtime.errors import MsaError
 
 
-def json_cells(lines: Sequence[str], columns: Columns, source: str) -> Cells:
-    numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
+def json_cells(lines: Sequence[str], columns: Columns, source: str, first_number: int = 1) -> Cells:
+    numbers = [number for number, line in enumerate(lines, first_number) if line.strip()]
     by_role: dict[str, list[Any]] = defaultdict(lambda: [None] * len(numbers))
     kept: dict[str, list[Any]] = defaultdict(lambda: [None] * len(numbers))
 
@@ -21,7 +21,7 @@ def json_cells(lines: Sequence[str], columns: Columns, source: str) -> Cells:
         return columns.places(keys, source), columns.kept_places(keys)
 
     for row, number in enumerate(numbers):
-        record = _parsed(lines[number - 1], f"Line {number} of {source}")
+        record = _parsed(lines[number - first_number], f"Line {number} of {source}")
         (role_places, kept_places), values = places_of(tuple(record)), list(record.values())
         if role_places.keys().isdisjoint(("text", "words", "file")):
             raise MsaError(
