@@ -20,6 +20,8 @@ _EXTRAS_OF_MODULE = {
     **dict.fromkeys(("av", "cv2", "webvtt"), "media,cpu"),
     "sounddevice": "microphone",
     **dict.fromkeys(("pyarrow", "python_calamine"), "tables"),
+    **dict.fromkeys(("anyio", "fastapi", "prometheus_client", "pydantic", "starlette", "uvicorn"), "serve,cpu"),
+    "ray": "ray,cpu",
 }
 
 

@@ -1,0 +1,1 @@
+"""`msa-run serve`: a bundle behind an HTTP endpoint. It needs the `serve` extra."""
