@@ -11,8 +11,8 @@ from msa_train.models.base import SentimentModel
 
 _SENTENCE = "I got your message this morning"
 _MOODS = {"warm": 1.0, "flat": 0.0, "cross": -1.0}
-# For each modality, how far its probe's first output goes for a plainly happy or angry person.
-_PLAIN_MOOD = {"audio": 1.5, "visual": 2.5}
+# The units of each probe's two outputs, mood and strength. With them, made-up rows spread about as real ones do.
+_UNITS = {"audio": (2.0, 2.6), "visual": (2.2, 1.4)}
 
 
 class MadeUp:
@@ -28,7 +28,7 @@ class MadeUp:
         """One sentence, said and shown in three moods."""
         items = [
             Utterance(
-                name, _SENTENCE.split(), {kind: self._row(kind, mood, abs(mood) - 0.7) for kind in self._directions}
+                name, _SENTENCE.split(), {kind: self._row(kind, mood, abs(mood) - 0.5) for kind in self._directions}
             )
             for name, mood in _MOODS.items()
         ]
@@ -45,7 +45,7 @@ class MadeUp:
 
     def _row(self, modality: str, mood: float, strength: float) -> Floats:
         mean, std = self._features[modality].moments
-        outputs = _PLAIN_MOOD[modality] * np.array([[mood, strength]])
+        outputs = np.array([[mood, strength]]) * _UNITS[modality]
         return np.asarray(mean + std * (outputs @ self._directions[modality]), np.float32)
 
     def _described(self, utterances: Utterances) -> Utterances:
