@@ -5,6 +5,7 @@ import pytest
 import torch
 import transformers
 from safetensors.torch import load_file, save_file
+from tokenizers import Tokenizer
 
 from msa_runtime import MsaError
 from msa_train.backbones.encoder import Backbone
@@ -70,3 +71,23 @@ def test_a_missing_tokenizer_is_an_error(folder):
     (folder / "tokenizer.json").unlink()
     with pytest.raises(MsaError, match="tokenizer"):
         load_pretrained(str(folder))
+
+
+def test_a_smaller_vocabulary_keeps_the_used_pieces_with_their_rows_and_spells_the_rest(backbone):
+    whole = starting_point(Settings(backbone=backbone))
+    cut = starting_point(Settings(backbone=backbone, vocabulary=95), ["was really great"])
+    old, new = (Tokenizer.from_str(start.tokenizer_json) for start in (whole, cut))
+    assert new.get_vocab_size() == cut.shape.vocabulary_size == len(cut.weights["words.weight"]) == 95
+    for piece, number in new.get_vocab().items():
+        assert cut.weights["words.weight"][number].equal(whole.weights["words.weight"][old.token_to_id(piece)])
+    assert new.encode("was really great").tokens == ["was", "really", "great"]
+    lost = min(old.get_vocab().keys() - new.get_vocab().keys() - {"[MASK]"})
+    assert "".join(new.encode(lost).tokens).replace("##", "") == lost
+    assert [new.id_to_token(number) for number in (cut.text.start_id, cut.text.end_id)] == ["[CLS]", "[SEP]"]
+    assert cut.text.tokenizer != whole.text.tokenizer
+
+
+@pytest.mark.parametrize(("family", "message"), [("bert", "too few"), ("roberta", "needs a WordPiece")])
+def test_a_vocabulary_that_cannot_be_cut_so_is_refused(backbones, family, message):
+    with pytest.raises(MsaError, match=message):
+        starting_point(Settings(backbone=backbones[family], vocabulary=10))

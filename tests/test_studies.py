@@ -4,7 +4,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from msa_runtime import MsaError
+from msa_export.export import export
+from msa_runtime import MsaError, Predictor
 from msa_runtime.data.readers.npz_writer import write_npz
 from msa_train.cli import main as msa_train
 from msa_train.data.augment import augmented
@@ -136,6 +137,17 @@ def test_a_taught_student_beats_one_that_saw_only_the_labels(run, sample, backbo
     assert taught.record.backbone.layers == 1
     assert "model-labelled" in taught.record.data
     assert taught.record.outcome.valid["mae"] < 0.85 * alone.record.outcome.valid["mae"]
+
+
+def test_a_nano_student_of_another_model_exports_with_its_small_table(run, sample, backbone, tmp_path):
+    settings = quick(backbone, layers=1, feed_forward=64, vocabulary=120, batch_size=16)
+    nano = distill(run, [sample], tmp_path / "run", [sample], "nano", settings, model="text")
+    table = nano.trained_model().backbone.words.weight
+    assert nano.record.model == "text" and len(table) == 120
+    assert max(len(row.unique()) for row in table) <= 16
+    valid = sample.split("valid")
+    scores = Predictor(export(nano, tmp_path / "bundle", ["int8"]).folder).predict(text=[item.text for item in valid])
+    assert np.abs(scores - score_run(nano, valid)).mean() < 0.03
 
 
 def test_distilling_without_transfer_text_augments(run, small, backbone, tmp_path):

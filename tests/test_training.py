@@ -206,12 +206,12 @@ def test_a_torn_checkpoint_gets_a_message(sample, backbone, tmp_path, monkeypatc
 def test_a_second_training_into_one_folder_is_refused(sample, backbone, tmp_path, monkeypatch):
     settings, refusals = quick(backbone, train_share=0.1), []
 
-    def start_another(first_settings):
+    def start_another(*arguments):
         monkeypatch.undo()
         with pytest.raises(MsaError, match="Another process is training") as refused:
             fit("gfmam", [sample], tmp_path / "run", overrides=settings)
         refusals.append(refused)
-        return starting_point(first_settings)
+        return starting_point(*arguments)
 
     # The first has written nothing yet, so only its lock can tell.
     monkeypatch.setattr("msa_train.training.fit.starting_point", start_another)

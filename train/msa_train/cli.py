@@ -140,10 +140,11 @@ def study_command(name: str, seeds: int, **given: Any) -> None:
 
 @main.command("distill")
 @click.argument("teacher", metavar="TEACHER_RUN", type=Path)
+@click.option("--model", help="The student's. [default: the teacher's]")
 @click.option("--transfer", type=Path, multiple=True, help="Repeatable: a file of utterances that need no labels.")
 @_training_options
 def distill_command(teacher: Path, **given: Any) -> None:
-    """Train a smaller model of the same family on a teacher's scores. --preset and --set describe the student."""
+    """Train a smaller model on a teacher's scores. --model, --preset and --set describe the student."""
     from msa_train.starter.stored import run_named
     from msa_train.training.distill import distill
 

@@ -24,6 +24,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
     layers: Count = 0  # keep this many of the backbone's layers; 0 keeps all
     feed_forward: Count = 0  # narrow each layer's feed-forward to this width; 0 keeps it
+    vocabulary: Count = 0  # keep this many word pieces, those that the training text uses most; 0 keeps all
     pooling: Literal["first", "mean"] = "first"
     lowercase: bool = True
     freeze_words: bool = True  # leave the word embeddings as pretrained
@@ -59,8 +60,25 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return self.epochs or min(max(8, math.ceil(320 / steps_per_epoch)), 24)
 
 
+_EDGE = {"probe_above": 256, "discount_unfamiliar": True, "lend_features": True}
+# A teacher's scores are smooth, and there are many of them, so a student can follow them closely.
+STUDENT = {"epochs": 3, "loss": "mse", "dropout": 0.0, "freeze_words": False, "batch_size": 64, "learning_rate": 3e-4}
+
 PRESETS: dict[str, dict[str, Any]] = {
-    "edge": {"probe_above": 256, "discount_unfamiliar": True, "lend_features": True},
+    "edge": _EDGE,
+    "nano": {
+        **_EDGE,
+        **STUDENT,
+        "layers": 2,
+        "feed_forward": 768,
+        "vocabulary": 20_000,
+        "word_bits": 4,
+        "pooling": "mean",
+        "batch_size": 128,
+        "learning_rate": 6e-4,
+        "layer_decay": 1.0,
+        "averaging": 0.0,
+    },
     "paper": {
         "backbone": "bert-base-uncased",
         "freeze_words": False,

@@ -10,7 +10,7 @@ _REACHES = (1.0, 0.88, 0.77, 0.67, 0.58, 0.5)
 
 
 def on_grid(table: Tensor) -> Tensor:
-    """The nearest table that export stores exactly under `word_bits=4`. Round before training, and keep it frozen."""
+    """The nearest table that export stores exactly under `word_bits=4`."""
     return _values(*codes_and_steps(table))
 
 

@@ -34,4 +34,5 @@ def settings_for(model: str, preset: str, overrides: Mapping[str, Any]) -> Setti
     kind = model_named(model)
     if preset not in PRESETS:
         raise MsaError(f"There is no preset '{preset}'. Choose one of: {', '.join(PRESETS)}.")
-    return checked(kind.settings_type, {**PRESETS[preset], **kind.presets.get(preset, {}), **overrides})
+    own = kind.presets.get("edge" if preset == "nano" else preset, {})  # nano is edge, cut down
+    return checked(kind.settings_type, {**PRESETS[preset], **own, **overrides})

@@ -12,14 +12,13 @@ from msa_train.data.augment import augmented
 from msa_train.data.splits import Splits, training_splits
 from msa_train.models import settings_for
 from msa_train.run import Run, any_divided_by_row_order
+from msa_train.settings import STUDENT
 from msa_train.training.fit import fit
 from msa_train.training.going_on import on_scale_of
 from msa_train.training.teacher import teacher_scores
 
 log = logging.getLogger(__name__)
 
-# A teacher's scores are smooth, and there are many of them, so the student can follow them closely.
-_STUDENT = {"epochs": 3, "loss": "mse", "dropout": 0.0, "freeze_words": False, "batch_size": 64, "learning_rate": 3e-4}
 _COPIES = 8  # of the training data, where augmentation stands in for transfer text
 _TEACHER_SHARE = 0.5  # of the target, for an utterance that has a label
 
@@ -33,9 +32,11 @@ def distill(
     overrides: Mapping[str, Any] | None = None,
     device: str = "auto",
     mapping: LabelMapping | None = None,
+    model: str | None = None,
 ) -> Run:
     """Labels in `transfer` are ignored. The student is chosen on the true labels of `data`'s validation split."""
-    model, overrides = teacher.record.model, {**_STUDENT, **(overrides or {})}
+    model = model or teacher.record.model
+    overrides = {**({} if preset == "nano" else STUDENT), **(overrides or {})}  # nano is a student already
     settings_for(model, preset, overrides)  # a mistake must show before the teacher's long pass
     data, transfer = ([teacher.encoder.in_words(file) for file in files] for files in (data, transfer))
     if mapping is None and teacher.record.label_mapping:

@@ -22,6 +22,7 @@ from msa_runtime.files import whole_file
 from msa_runtime.scoring.batches import score_with
 from msa_runtime.scoring.metrics import sentiment_metrics
 from msa_train.backbones.pretrained import Pretrained
+from msa_train.backbones.word_table import on_grid
 from msa_train.data.splits import Splits
 from msa_train.models.base import SentimentModel
 from msa_train.models.normalise import Normaliser
@@ -46,6 +47,7 @@ from msa_train.training.starting_point import backbone_of, starting_point
 
 log = logging.getLogger(__name__)
 
+_WORD_TABLE = "backbone.words.weight"
 _KEPT_ROWS = 512  # of each split, for export to calibrate on and to check against
 
 
@@ -80,7 +82,8 @@ def _train(plan: Plan, accelerator: Accelerator) -> None:
     splits = plan.splits
     with accelerator.main_process_first():
         run = plan.existing_run()  # again, now that no one else can begin one
-        pretrained = backbone_of(plan.earlier) if plan.earlier else starting_point(plan.settings)
+        texts = (item.text for item in splits.train)
+        pretrained = backbone_of(plan.earlier) if plan.earlier else starting_point(plan.settings, texts)
         run = run or plan.new_run(pretrained)
         torch.manual_seed(plan.settings.seed)
         network = run.new_model()
@@ -143,6 +146,9 @@ def _announce(run: Run, splits: Splits, network: SentimentModel[Any], accelerato
 
 
 def _finish(run: Run, trainer: Trainer, valid: Examples) -> None:
+    if trainer.settings.word_bits == 4 and _WORD_TABLE in trainer.best_weights:
+        # Rounded in the run itself, the table is the same in PyTorch and in every graph.
+        trainer.best_weights[_WORD_TABLE] = on_grid(trainer.best_weights[_WORD_TABLE])
     with saving_tensors(run.folder / WEIGHTS) as draft:
         save_file(trainer.best_weights, draft)
     model = trainer.accelerator.unwrap_model(trainer.wrapped, keep_fp32_wrapper=False)

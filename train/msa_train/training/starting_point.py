@@ -1,5 +1,6 @@
 """The backbone that training starts from: a published model's or an earlier run's, whole or cut down."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,15 +10,18 @@ import torch
 from msa_runtime.bundle import TOKENIZER
 from msa_runtime.errors import MsaError
 from msa_train.backbones.pretrained import Pretrained, load_pretrained
+from msa_train.backbones.vocabulary import with_vocabulary
 from msa_train.run import RECORD, Run
 from msa_train.settings import Settings
 from msa_train.starter.stored import names_the_starter, run_named
 
 
-def starting_point(settings: Settings) -> Pretrained:
+def starting_point(settings: Settings, texts: Iterable[str] = ()) -> Pretrained:
+    """`texts` are the training data's."""
     folder = Path(settings.backbone)
     is_run = (folder / RECORD).is_file() or names_the_starter(folder)
     start = backbone_of(run_named(folder)) if is_run else load_pretrained(settings.backbone, settings.lowercase)
+    start = with_vocabulary(start, settings.vocabulary, texts) if settings.vocabulary else start
     start = _with_layers(start, settings.layers) if settings.layers else start
     return _narrowed(start, settings.feed_forward) if settings.feed_forward else start
 
