@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 from benchmarks.cases import Case
 from benchmarks.processes import seconds_of
 from msa_export.graph.builder import Builder
-from msa_export.graph.int8_layers import Int8Linear
+from msa_export.graph.int8_layers import Coding, Int8Linear
 from msa_export.graph.trace import IR_VERSION, OPSET
 from msa_runtime.engines.session import open_session
 from msa_runtime.scoring.batches import score_with
@@ -20,7 +20,7 @@ def matrix_share(case: Case, utterances_per_second: float, threads: int) -> dict
     """Our multiply-adds in linear layers, as a share of what one large int8 product reaches on every core."""
     size, op = 1024, Builder()
     ones = torch.ones(size)
-    result = Int8Linear(torch.ones(size, size, dtype=torch.int8), ones, ones, None, 128, None).emit(op, "x", rank=2)
+    result = Int8Linear(torch.ones(size, size, dtype=torch.int8), ones, ones, Coding()).emit(op, "x", rank=2)
     tensors = [[helper.make_tensor_value_info(name, TensorProto.FLOAT, None)] for name in ("x", result)]
     opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid("com.microsoft", 1)]
     graph = helper.make_model(

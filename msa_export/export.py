@@ -18,6 +18,7 @@ from msa_export.publish import OPERATORS, replacing_bundle
 from msa_export.verify.examples import EXAMPLES, at_token_limit, example_utterances, reference_vectors
 from msa_export.verify.parity import FP32_BOUNDS, REDUCED_BOUNDS, Probes, Verdict, check_graph
 from msa_export.verify.saturation import saturating_layers
+from msa_export.verify.unusual import unusual_texts
 from msa_runtime.bundle import (
     CARD,
     EXAMPLE,
@@ -67,7 +68,9 @@ def export(
         held_out, examples = read_stored(run.folder / PARITY), example_utterances(spec)
         encoded = run.encoder.encode(examples)
         corners = [*encoded, at_token_limit(encoded[0], spec)]
-        probes = Probes(run.encoder, run.encoder.encode(held_out), held_out.labels(), run.record.label_scale, corners)
+        rows = run.encoder.encode(held_out)
+        unusual = unusual_texts(run.encoder, rows, "checking")
+        probes = Probes(run.encoder, rows, held_out.labels(), run.record.label_scale, corners, unusual)
 
         fp32, fp32_scores = _checked_fp32(graphs, probes, draft)
         entries = [
@@ -86,7 +89,7 @@ def export(
         write_npz(examples.with_items(examples.items[:EXAMPLES]), draft / EXAMPLE)
         for name in (EXAMPLE, CARD) if run.record.is_starter else ():
             shutil.copyfile(run.folder / name, draft / name)
-        reference = reference_vectors(run.encoder, examples, fp32_scores[len(held_out) : -1])
+        reference = reference_vectors(run.encoder, examples, fp32_scores[len(held_out) :][: len(examples)])
         if front_end and (front_end.voice or front_end.face or front_end.recogniser):
             reference["media"] = _media_reference(run, front_end, kept[0], draft)
         (draft / REFERENCE).write_bytes(msgspec.json.encode(reference))

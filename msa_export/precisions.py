@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import cycle
+from itertools import chain, cycle
 
 import numpy as np
 import onnx
 
 from msa_export.graph.fp16 import activation_peaks, fp16_graph
-from msa_export.graph.lower import int8_graph, plain_graph
+from msa_export.graph.lower import int8_graph, plain_graph, value_layers
 from msa_export.graph.trace import trace
 from msa_export.int8.quantise import Quantiser
+from msa_export.verify.unusual import unusual_texts
 from msa_runtime.data.batching import Batches
 from msa_runtime.data.readers import read_stored
 from msa_runtime.data.utterances import Arrays
@@ -44,19 +45,20 @@ class Graphs:
                 yield int8_graph(self.skeleton, plan), [name for name in self._quantiser.layers if name not in plan]
 
     def fp16(self) -> Iterator[Candidate]:
-        peaks = activation_peaks(self.fp32(), self._calibration[::4])
-        yield fp16_graph(self.fp32(), peaks), []
+        plain = self.fp32()
+        peaks = activation_peaks(plain, self._calibration[::4])
+        yield fp16_graph(plain, peaks), []
         # The layers that bear rounding to eight bits worst are the likeliest to mind eleven.
         for budget in _DRIFT_BUDGETS[::2]:
-            plan = self._quantiser.plan(budget)
-            if kept := [name for name in self._quantiser.layers if name not in plan]:
+            if kept := self._quantiser.fragile_layers(budget):
                 yield fp16_graph(self.fp32(), peaks, kept), kept
 
     @cached_property
     def _calibration(self) -> list[Arrays]:
-        """Training rows in batches. Some lack a modality, as they will under --without."""
+        """Training rows and unusual texts in batches. Some lack a modality, as they will under --without."""
         encoder = self.run.encoder
         items = encoder.encode(read_stored(self.run.folder / CALIBRATION))
+        items += chain(*unusual_texts(encoder, items, "calibrating").values())
         modalities = list(encoder.spec.features)
         absences = [[], [], [], [], modalities, modalities[:1], modalities[1:]]
         batches = list(Batches(encoder, items, _BATCH_TOKENS, max_size=1 + len(items) // 8))
@@ -70,4 +72,6 @@ class Graphs:
         batches = [tensors(batch) for batch in self._calibration]
         # Errors are predicted on rows that the rounding was not fitted to.
         fitting = [batch for place, batch in enumerate(batches) if place % 4 != 3]
-        return Quantiser(self.model, self.skeleton.layers, fitting, batches[3::4] or fitting)
+        return Quantiser(
+            self.model, self.skeleton.layers, fitting, batches[3::4] or fitting, value_layers(self.skeleton)
+        )

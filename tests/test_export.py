@@ -21,12 +21,18 @@ from msa_export.graph.fp16 import SAFE_PEAK, activation_peaks, fp16_graph
 from msa_export.graph.lower import plain_graph, tuned_model
 from msa_export.graph.tables import Int4Table
 from msa_export.graph.trace import trace_module
+from msa_export.int8.calibrate import InputStatistics
+from msa_export.int8.group import Group
 from msa_export.int8.rounding import can_saturate, column_steps, round_weights
 from msa_export.precisions import Graphs
+from msa_export.verify.parity import REDUCED_BOUNDS, Probes, check_graph
 from msa_export.verify.saturation import saturating_layers
+from msa_export.verify.unusual import unusual_texts
 from msa_runtime import MsaError, Predictor, read
 from msa_runtime.bundle import Bundle, manifest_schema
+from msa_runtime.engines.cpu import CpuEngine
 from msa_runtime.engines.session import open_session
+from msa_runtime.scoring.batches import score_with
 from msa_train.backbones.word_table import on_grid
 from msa_train.layers import Attention
 from msa_train.run import WEIGHTS, Run
@@ -35,6 +41,11 @@ from support import refusal, succeeds
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def computed(op, result):
+    graph = onnx.helper.make_graph(op.nodes, "part", [], [onnx.ValueInfoProto(name=result)], op.constants)
+    return open_session(tuned_model(graph).SerializeToString(), 1).run(None, {})[0]
 
 
 @pytest.fixture(scope="module")
@@ -101,7 +112,10 @@ def test_an_int8_graph_that_misses_is_tightened_or_left_out(run, graphs, tmp_pat
     bad = (broken(next(graphs.int8())[0], "layers.0.expand"), [])
     careful = list(graphs.int8())[-1]
     monkeypatch.setattr(Graphs, "int8", lambda self: iter([bad, careful]))
-    assert export(run, tmp_path / "tightened", ["int8"]).manifest.graphs[0].float_layers == careful[1] != []
+    tightened = export(run, tmp_path / "tightened", ["int8"])
+    assert (tightened.folder / "model.int8.onnx").read_bytes() == careful[0].SerializeToString()
+    assert tightened.manifest.graphs[0].float_layers == careful[1]
+    assert tightened.manifest.graphs[0].parity.mean < 0.004
 
     monkeypatch.setattr(Graphs, "int8", lambda self: iter([bad]))
     result = succeeds(msa_export, run.folder, "--out", tmp_path / "left", "--precision", "int8", "--precision", "fp32")
@@ -173,7 +187,7 @@ def test_rounded_weights_never_saturate(seed, inputs):
     generator = torch.Generator().manual_seed(seed)
     weights = torch.randn(inputs, 5, generator=generator) + seed % 3
     rows = torch.randn(200, 4, generator=generator) @ torch.randn(4, inputs, generator=generator)
-    levels, _ = round_weights(weights, rows.T @ rows / 200)
+    levels, _ = round_weights(weights, rows.T @ rows / 200, torch.randn(3, 5, generator=generator))
     pairs = np.pad(levels.numpy().astype(int), [(0, inputs % 2), (0, 0)]).reshape(-1, 2, 5)
     for activations in ([255, 255], [255, 0], [0, 255]):
         assert np.abs(np.array(activations) @ pairs).max() <= 32767
@@ -182,9 +196,56 @@ def test_rounded_weights_never_saturate(seed, inputs):
 def test_making_up_for_errors_beats_plain_rounding():
     torch.manual_seed(0)
     weights, rows = torch.randn(200, 30), torch.randn(2000, 20) @ torch.randn(20, 200)
-    levels, steps = round_weights(weights, rows.T @ rows / len(rows))
+    levels, steps = round_weights(weights, rows.T @ rows / len(rows), torch.eye(30))
     plain = (weights / column_steps(weights)).round()
     assert (rows @ (levels * steps - weights)).std() < 0.6 * (rows @ (plain * steps - weights)).std()
+
+
+def test_rounding_cancels_errors_along_the_gradients():
+    torch.manual_seed(0)
+    weights, gradients = torch.randn(100, 200), torch.randn(64, 4) @ torch.randn(4, 200)
+
+    def error_in_scores(known_gradients):
+        levels, steps = round_weights(weights, torch.eye(100), known_gradients)
+        return ((levels * steps - weights) @ gradients.T).std()
+
+    assert error_in_scores(gradients) < 0.6 * error_in_scores(torch.eye(200))
+
+
+def test_each_coding_errs_as_predicted_and_the_dearer_ones_less():
+    torch.manual_seed(0)
+    layer, rows = torch.nn.Linear(64, 48).requires_grad_(False), torch.randn(500, 64)
+    rows[:, :2] *= 30  # as in RoBERTa
+    seen = InputStatistics.around(rows.mean(0))
+    seen.add(rows)
+    group, errors = Group({"layer": layer}, seen, torch.randn(100, 48)), []
+    for coding in group.codings.all:
+        form, op = group.forms(coding)["layer"], Builder()
+        found = computed(op, form.emit(op, op("Identity", rows.numpy()), 2))
+        factors = 1 if coding.smoothing is None else coding.smoothing
+        predicted = (rows + coding.error(rows)) * factors @ (form.weights * form.steps) + form.bias
+        if coding.loud is not None:
+            predicted += rows[:, coding.loud] @ form.loud_weights
+        # A value that lies between two levels may fall either way.
+        assert np.median(np.abs(found - predicted.numpy())) < 1e-4
+        assert not can_saturate(form.weights.numpy())
+        errors.append((found - layer(rows).numpy()).std())
+    uniform, smoothed, _, with_loud, _, two_bytes = errors
+    assert uniform > 1.5 * smoothed > 3 * with_loud > 4 * two_bytes
+
+
+def test_unusual_texts_are_checked_on_other_draws_than_calibrated(run, sample, bundle):
+    rows = run.encoder.encode(sample.split("valid"))
+    checking, calibrating = (unusual_texts(run.encoder, rows, use) for use in ("checking", "calibrating"))
+    assert set(checking) == {"numbers", "repeated words", "other languages", "long texts"}
+    assert all([x.token_ids for x in checking[kind]] != [x.token_ids for x in calibrating[kind]] for kind in checking)
+
+    probes = Probes(run.encoder, rows, sample.split("valid").labels(), 3.0, rows[:2], checking)
+    graph = bundle / "model.int8.onnx"
+    expected = score_with(CpuEngine(graph, 1), run.encoder, probes.items)
+    expected[probes.made_up["numbers"]] += 0.04
+    misses = check_graph(graph, probes, expected, "itself", REDUCED_BOUNDS).misses
+    assert misses == ["mean drift on numbers is 0.04, above 0.03"]
 
 
 def test_a_table_on_the_grid_is_stored_exactly():
@@ -194,9 +255,7 @@ def test_a_table_on_the_grid_is_stored_exactly():
     assert (rounded - table).norm() < 0.115 * table.norm()
     assert max(len(row.unique()) for row in rounded) <= 16
     op = Builder()
-    rows = Int4Table.of(rounded).emit(op, op("Identity", ids), 2)
-    graph = onnx.helper.make_graph(op.nodes, "table", [], [onnx.ValueInfoProto(name=rows)], op.constants)
-    (found,) = open_session(tuned_model(graph).SerializeToString(), 1).run(None, {})
+    found = computed(op, Int4Table.of(rounded).emit(op, op("Identity", ids), 2))
     np.testing.assert_array_equal(found, rounded.numpy()[ids])
 
 

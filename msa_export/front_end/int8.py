@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from msa_export.graph.builder import Builder
-from msa_export.graph.int8_layers import Int8Linear
+from msa_export.graph.int8_layers import Coding, Int8Linear
 from msa_export.graph.lower import int8_graph
 from msa_export.graph.trace import trace_module
 from msa_export.int8.rounding import column_steps
@@ -36,7 +36,7 @@ def per_window_linear(op: Builder, inputs: str, weights: Tensor, bias: Tensor | 
 
 def _per_frame(layer: nn.Linear) -> Int8Linear:
     bias = torch.zeros(layer.out_features) if layer.bias is None else layer.bias
-    return Int8Linear(*_rounded(layer.weight), bias, None, 128, 1e-9)
+    return Int8Linear(*_rounded(layer.weight), bias, Coding(step=1e-9, per_token=True))
 
 
 def _rounded(weights: Tensor) -> tuple[Tensor, Tensor]:

@@ -28,19 +28,28 @@ def int8_graph(skeleton: Skeleton, quantised: Mapping[str, Int8Layer]) -> onnx.M
     return _lower(skeleton, _smoothing_in_values(skeleton, quantised), tuned=True)
 
 
-def _smoothing_in_values(skeleton: Skeleton, quantised: Mapping[str, Int8Layer]) -> dict[str, Int8Layer]:
-    """Attention is linear in its values, so their layer can apply the factors that the next layer wants, for free."""
-    forms, nodes = dict(quantised), skeleton.graph.graph.node
+def value_layers(skeleton: Skeleton) -> dict[str, str]:
+    """For each layer that alone reads an attention's result, the layer that makes that attention's values."""
+    found, nodes = {}, skeleton.graph.graph.node
     makers = {node.output[0]: node for node in nodes if node.domain == DOMAIN}
     uses = Counter(name for node in nodes for name in node.input)
     for reader in makers.values():
         attend = makers.get(reader.input[0])
         if attend and attend.op_type == "Attend" and uses[attend.output[0]] == uses[attend.input[2]] == 1:
-            names = [_layer_of(node) for node in (makers.get(attend.input[2], attend), reader)]
-            value, merge = map(forms.get, names)
-            if isinstance(value, Int8Linear) and isinstance(merge, Int8Linear) and merge.smoothing is not None:
-                forms[names[0]] = replace(value, steps=value.steps * merge.smoothing, bias=value.bias * merge.smoothing)
-                forms[names[1]] = replace(merge, smoothing=None)
+            found[_layer_of(reader)] = _layer_of(makers.get(attend.input[2], attend))
+    return found
+
+
+def _smoothing_in_values(skeleton: Skeleton, quantised: Mapping[str, Int8Layer]) -> dict[str, Int8Layer]:
+    """Attention is linear in its values, so their layer can apply the factors that the next layer wants, for free."""
+    forms = dict(quantised)
+    for merge_name, value_name in value_layers(skeleton).items():
+        value, merge = forms.get(value_name), forms.get(merge_name)
+        if not (isinstance(value, Int8Linear) and isinstance(merge, Int8Linear)):
+            continue
+        if merge.coding.smoothing is not None and merge.coding.loud is None:
+            forms[value_name] = value.times(merge.coding.smoothing)
+            forms[merge_name] = replace(merge, coding=replace(merge.coding, smoothing=None))
     return forms
 
 

@@ -1,7 +1,7 @@
 """What a model's layers see on real training rows, and how much an error in each would move the score."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -10,9 +10,12 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from msa_export.graph.int8_layers import Int8Layer
-
 Batches = Sequence[dict[str, Tensor]]
+Names = tuple[str, ...]  # of layers that read the same tensor
+# From their input and the score's gradient at their outputs: for each kind of error, the terms that it adds to scores.
+Effects = Callable[[Tensor, Tensor], Iterable[Tensor]]
+
+_GRADIENT_ROWS = 512
 
 
 @dataclass
@@ -42,6 +45,10 @@ class InputStatistics:
         return self.origin + self.total / self.count
 
     @property
+    def variance(self) -> Tensor:
+        return (self.products.diagonal() - self.total**2 / self.count) / self.count
+
+    @property
     def covariance(self) -> Tensor:
         return (self.products - self.total.outer(self.total) / self.count) / self.count
 
@@ -66,31 +73,58 @@ def input_statistics(model: nn.Module, layers: Mapping[str, nn.Linear], batches:
     return statistics
 
 
-def score_errors(
-    model: nn.Module, forms: Mapping[str, Sequence[Int8Layer]], batches: Batches
-) -> dict[str, list[float]]:
-    """For each layer and form, the mean square of the change in score if that layer alone took that form.
+def gradient_samples(model: nn.Module, groups: Collection[Names], batches: Batches) -> dict[Names, Tensor]:
+    """For each group, rows that point the ways in which an error at its outputs moves the score.
 
-    To first order the change is the layer's error times the score's gradient there, so one backward pass ranks all.
+    A row is a sum of tokens' gradients with random signs, which keeps their covariance in a fixed space.
     """
-    layers = {name: model.get_submodule(name) for name in forms}
-    changes: dict[str, Tensor] = {}
-    squares: dict[str, Tensor] = defaultdict(lambda: torch.zeros(()))
+    samples: dict[Names, Tensor] = {}
+    generator = torch.Generator().manual_seed(0)
+    for batch in batches:
+        for names, _, gradient in _gradients(model, groups, batch):
+            rows = gradient.flatten(0, -2)
+            places, signs = (torch.randint(high, (len(rows),), generator=generator) for high in (_GRADIENT_ROWS, 2))
+            # The root keeps a few tokens with steep gradients from drowning the rest.
+            factors = (2 * signs - 1) / rows.norm(dim=1).sqrt().clamp(min=1e-9)
+            if names not in samples:
+                samples[names] = torch.zeros(_GRADIENT_ROWS, rows.shape[1])
+            samples[names].index_add_(0, places, rows * factors[:, None])
+    return samples
 
-    def observe(name: str, inputs: Tensor, output: Tensor) -> None:
-        def weigh(gradient: Tensor) -> None:
-            errors = torch.stack([form.simulate(inputs.detach()) - output.detach() for form in forms[name]])
-            changes[name] = changes.get(name, 0) + (errors * gradient).flatten(2).sum(2)
 
-        output.requires_grad_().register_hook(weigh)
+def score_errors(model: nn.Module, effects: Mapping[Names, Effects], batches: Batches) -> dict[Names, list[float]]:
+    """For each group and kind of error, the mean square of the change in score if that were the only one.
 
-    with _watching(layers, observe):
-        for batch in batches:
-            model(batch).sum().backward()
-            for name in list(changes):
-                squares[name] = squares[name] + changes.pop(name).square().sum(1)
+    To first order the change is the error times the score's gradient there, so one backward pass ranks all.
+    """
+    squares: dict[Names, Tensor] = {}
+    for batch in batches:
+        changes: dict[Names, Tensor] = {}
+        for names, inputs, gradient in _gradients(model, effects, batch):
+            by_utterance = [terms.flatten(1).sum(1) for terms in effects[names](inputs, gradient)]
+            changes[names] = changes.get(names, 0) + torch.stack(by_utterance)
+        for names, change in changes.items():
+            squares[names] = squares.get(names, 0) + change.square().sum(1)
     count = sum(len(batch["input_ids"]) for batch in batches)
-    return {name: (squares[name] / count).expand(len(forms[name])).tolist() for name in forms}
+    return {names: (total / count).tolist() for names, total in squares.items()}
+
+
+def _gradients(
+    model: nn.Module, groups: Collection[Names], batch: dict[str, Tensor]
+) -> Iterator[tuple[Names, Tensor, Tensor]]:
+    """Each call of a group that the scores depend on: its input, and their gradient at its outputs, side by side."""
+    calls: dict[str, list[tuple[Tensor, Tensor]]] = defaultdict(list)
+
+    def await_gradient(name: str, inputs: Tensor, output: Tensor) -> None:
+        given = inputs.detach()
+        output.requires_grad_().register_hook(lambda gradient: calls[name].append((given, gradient)))
+
+    if groups:
+        with _watching({name: model.get_submodule(name) for names in groups for name in names}, await_gradient):
+            model(batch).sum().backward()
+    for names in groups:
+        for call in zip(*(calls.pop(name, []) for name in names), strict=False):
+            yield names, call[0][0], torch.cat([gradient for _, gradient in call], -1)
 
 
 @contextmanager

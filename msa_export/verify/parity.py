@@ -1,7 +1,8 @@
 """What a score promises, and measuring whether a graph keeps the promise."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -37,10 +38,19 @@ class Probes:
     labels: Floats
     label_scale: float
     examples: Sequence[Encoded]
+    unusual: Mapping[str, Sequence[Encoded]]  # by kind
 
     @property
     def items(self) -> list[Encoded]:
-        return [*self.held_out, *self.examples]
+        return [*self.held_out, *self.examples, *chain(*self.unusual.values())]
+
+    @property
+    def made_up(self) -> dict[str, slice]:
+        """Where each kind of made-up utterance stands in `items`."""
+        places, start = {}, len(self.held_out)
+        for kind, members in {"made-up utterances": self.examples, **self.unusual}.items():
+            places[kind] = slice(start, start := start + len(members))
+        return places
 
 
 @dataclass(frozen=True)
@@ -69,7 +79,7 @@ def check_graph(graph: Path | bytes, probes: Probes, expected: Floats, against: 
         "mean drift": (parity.mean, bounds.mean),
         "99th percentile drift": (parity.p99, bounds.p99),
         "worst drift": (parity.worst, bounds.worst),
-        "mean drift on made-up utterances": (float(drift[count:].mean()), bounds.mean),
+        **{f"mean drift on {kind}": (float(drift[at].mean()), bounds.mean) for kind, at in probes.made_up.items()},
         "batch dependence": (parity.batch, bounds.batch),
         "MAE increase": (parity.mae_increase, parity.mae_increase_allowed),
     }
@@ -85,7 +95,7 @@ def _batch_dependence(engine: CpuEngine, probes: Probes, scores: Floats) -> floa
     items, encoder = probes.items, probes.encoder
     chosen = [
         *range(0, len(probes.held_out), 1 + len(probes.held_out) // _REBATCHED),
-        *range(len(probes.held_out), len(items)),
+        *range(len(probes.held_out), len(probes.held_out) + len(probes.examples)),
     ]
     alone = np.concatenate([score_with(engine, encoder, [items[index]]) for index in chosen])
     length = min(61, encoder.spec.text.token_limit)

@@ -10,7 +10,7 @@ from msa_runtime.spec import InputSpec
 from msa_train.models.base import SentimentModel
 
 _SENTENCE = "I got your message this morning"
-_MOODS = {"warm": 1.0, "flat": 0.0, "cross": -1.0}
+_MOODS = {"warm": 1.0, "flat": 0.0, "cross": -1.3}
 # The units of each probe's two outputs, mood and strength. With them, made-up rows spread about as real ones do.
 _UNITS = {"audio": (2.0, 2.6), "visual": (2.2, 1.4)}
 
