@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from tokenizers import Tokenizer
 
 from msa_runtime import MsaError, Utterance, Utterances
+from msa_runtime.data import encoding
 from msa_runtime.data.batching import length_batches
 from msa_runtime.data.encoding import Encoder
 from msa_runtime.spec import FeatureSpec, InputSpec
@@ -59,13 +60,17 @@ def test_an_utterance_past_the_token_limit_is_refused_by_id(parts):
         parts[0].encode(numbered(["good"], ["good"] * 200))
 
 
-def test_remembering_words_changes_no_tokens_and_is_bounded(parts):
-    encoder = parts[0]
-    first = encoder.encode(numbered(["unheard", "of", "x" * 30]))[0].token_ids
-    encoder.encode(numbered(*([f"w{number}"] for number in range(21_000))))
-    assert encoder.encode(numbered(["unheard", "of", "x" * 30]))[0].token_ids == first
-    assert len(encoder._remembered) == 20_000
-    assert "x" * 30 not in encoder._remembered
+@pytest.mark.parametrize(("count", "letters"), [(1_100, 4), (100, 60)])
+def test_remembering_words_changes_no_tokens_and_is_bounded(parts, count, letters, monkeypatch):
+    monkeypatch.setattr(encoding, "_REMEMBERED_WORDS", 1_000)
+    monkeypatch.setattr(encoding, "_REMEMBERED_LETTERS", 5_000)
+    encoder, tokenizer, _ = parts
+    sentences = [["unheard", str(number).zfill(letters)] for number in range(count)]
+    expected = [tokenizer.encode(words, is_pretokenized=True).ids for words in sentences]
+    for _ in range(2):
+        assert [item.token_ids for item in encoder.encode(numbered(*sentences))] == expected
+        assert len(encoder._remembered) <= 1_000
+        assert sum(map(len, encoder._remembered)) <= 5_000
 
 
 def test_half_an_emoji_is_refused(parts):

@@ -129,7 +129,7 @@ def edit_manifest(folder, edit):
     [
         (lambda folder: (folder / "manifest.json").unlink(), "There is no bundle"),
         (lambda folder: (folder / "manifest.json").write_text('{"format_ver'), "is damaged"),
-        (lambda folder: (folder / "manifest.json").write_text('{"format_version": 3}'), "format version 3.*Upgrade"),
+        (lambda folder: (folder / "manifest.json").write_text('{"format_version": 4}'), "format version 4.*Upgrade"),
         (lambda folder: (folder / "model.int8.onnx").unlink(), "model.int8.onnx is missing"),
         (lambda folder: (folder / "model.int8.onnx").write_bytes(b"cut"), "does not match its hash"),
         (lambda folder: (folder / "tokenizer.json").write_text("{}"), "tokenizer.json does not match"),

@@ -32,4 +32,4 @@ def some_of(names: Sequence[str], shown: int = 5) -> str:
 
 def printable(text: str) -> str:
     """Someone's text, with whatever would steer a terminal written out, as \\x1b is."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)
+    return text if text.isprintable() else _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], text)

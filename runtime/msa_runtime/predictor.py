@@ -1,6 +1,7 @@
 """Scores from a bundle."""
 
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from msa_runtime.bundle import TOKENIZER, Bundle, Graph
+from msa_runtime.collector import collector_paused
 from msa_runtime.data.arrays import KEYS, from_arrays
 from msa_runtime.data.encoding import Encoded, Encoder
 from msa_runtime.data.readers.tables.columns import Columns
@@ -144,10 +146,13 @@ class Predictor:
         utterances = self.encoder.in_words(utterances) if explained else self.encoder.in_own_tokens(utterances)
         screen_features(utterances, spec, without, allow_unfamiliar)
         parts, modalities = [], []
-        for chunk in self.encoded_chunks(utterances):
-            parts.append(score_readable(self._open_engine(), self.encoder, chunk, without, self.batch_size))
-            if lists_modalities:
-                modalities += [self.encoder.modalities_of(item, without) for item in chunk]
+        for part in self._parts(utterances):
+            with collector_paused() if len(utterances) > _CHUNK else nullcontext():
+                chunk = self.encoder.encode(utterances, part)
+                parts.append(score_readable(self._open_engine(), self.encoder, chunk, without, self.batch_size))
+                if lists_modalities:
+                    modalities += [self.encoder.modalities_of(item, without) for item in chunk]
+                del chunk  # before the collector can look at it
         scores, readable = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         explanation = None
         if explained:
@@ -192,15 +197,17 @@ class Predictor:
 
     def encoded_chunks(self, utterances: Utterances) -> Iterator[list[Encoded]]:
         """At least one, which may be empty."""
+        return (self.encoder.encode(utterances, part) for part in self._parts(utterances))
+
+    def _parts(self, utterances: Utterances) -> list[slice]:
         if len(utterances) > _CHUNK:
             self.encoder.refuse_too_long(utterances)  # now, and not after all that comes before it has been scored
-        for start in range(0, max(len(utterances), 1), _CHUNK):
-            yield self.encoder.encode(utterances, slice(start, start + _CHUNK))
+        return [slice(start, start + _CHUNK) for start in range(0, max(len(utterances), 1), _CHUNK)]
 
 
 def _utterances_of(arrays: dict[str, Any]) -> Utterances:
-    if unknown := sorted(set(arrays) - set(KEYS)):
-        raise MsaError(f"predict() does not take {some_of(unknown)}. It takes: {', '.join(KEYS)}.")
+    if unknown := [key for key in arrays if key not in KEYS]:
+        raise MsaError(f"predict() does not take {some_of(sorted(unknown))}. It takes: {', '.join(KEYS)}.")
     return from_arrays({key: value for key, value in arrays.items() if value is not None}, "The input")
 
 

@@ -1,9 +1,9 @@
 """From words and their feature rows to a graph's inputs. Training and scoring both use this code."""
 
 import string
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, filterfalse
 from pathlib import Path
 from typing import cast
 
@@ -17,10 +17,14 @@ from msa_runtime.data.word_pieces import as_words
 from msa_runtime.errors import MsaError
 from msa_runtime.spec import InputSpec
 
-# Speech uses few words again and again, so the tokens of the first so many are kept, in about 5 MB.
-_REMEMBERED_WORDS, _REMEMBERED_LETTERS = 20_000, 24
+# Speech uses few words again and again, so their tokens are kept, in at most about 40 MB. Then they are all forgotten.
+_REMEMBERED_WORDS, _REMEMBERED_LETTERS = 200_000, 2_000_000
 _CHARACTERS_AT_ONCE = 2**20
+_BLOCK = 512  # utterances whose words stay in the processor's cache between one look and the next
 _UNKNOWN_TOKENS = ("[UNK]", "<unk>")
+
+# A word's token ids are the code points of a string: one small object, which is quick to fetch and to join.
+_Pieces = dict[str, str]
 
 
 @dataclass(slots=True)
@@ -38,7 +42,8 @@ class Encoded:
 class Encoder:
     def __init__(self, tokenizer_file: Path, spec: InputSpec) -> None:
         self.spec = spec
-        self._remembered: dict[str, list[int]] = {}
+        self._remembered: _Pieces = {}
+        self._remembered_letters = 0
         try:
             self._tokenizer = Tokenizer.from_file(str(tokenizer_file))
         except Exception as error:  # the library raises nothing narrower
@@ -46,6 +51,7 @@ class Encoder:
         known = (self._tokenizer.token_to_id(token) for token in _UNKNOWN_TOKENS)
         self._unknown_id = next((token_id for token_id in known if token_id is not None), None)
         self._punctuation_ids = set(map(self._tokenizer.token_to_id, string.punctuation))
+        self._start, self._end = chr(spec.text.start_id), chr(spec.text.end_id)
         self._zeros_are_missing = {name for name, feature in spec.features.items() if feature.zeros_are_missing}
 
     def in_words(self, utterances: Utterances) -> Utterances:
@@ -59,26 +65,31 @@ class Encoder:
         return self.in_words(utterances)
 
     def encode(self, utterances: Utterances, part: slice = slice(None)) -> list[Encoded]:
-        text, items = self.spec.text, utterances.items[part]
+        items = utterances.items[part]
         if utterances.tokenizer is not None:
             items = self.in_own_tokens(utterances.with_items(items)).items
-        for item in items:
-            _check_size(item, utterances.source)
-        pieces = self._pieces(chain.from_iterable(item.words for item in items))
+        encoded = []
+        for start in range(0, len(items), _BLOCK):
+            encoded += self._encoded_block(items[start : start + _BLOCK], utterances)
+        return encoded
+
+    def _encoded_block(self, items: Sequence[Utterance], utterances: Utterances) -> list[Encoded]:
+        text = self.spec.text
+        pieces = self._pieces(items, utterances.source)
         encoded = []
         for item in items:
-            features = self._real_features(item)
+            features = item.features and self._real_features(item)
             if item.token_ids is None:
                 word_pieces = [pieces[word] for word in item.words]
                 if features and not any(word_pieces) and self._unknown_id is not None:
                     # Rows reach the model only at a token, so a voice with no words gets one.
-                    word_pieces[:1] = [[self._unknown_id]]
-                token_ids = [text.start_id, *chain.from_iterable(word_pieces), text.end_id]
+                    word_pieces[:1] = [chr(self._unknown_id)]
+                token_ids = list(map(ord, self._start + "".join(word_pieces) + self._end))
                 encoded.append(Encoded(token_ids, list(map(len, word_pieces)), features))
             else:
                 self._check_tokens(item, item.token_ids, utterances)
                 encoded.append(Encoded(item.token_ids, None, features))
-            if len(encoded[-1]) > text.token_limit:
+            if len(encoded[-1].token_ids) > text.token_limit:
                 raise MsaError(
                     f"Utterance {item.id} in {utterances.source} has {len(encoded[-1])} tokens, but the backbone "
                     f"reads at most {text.token_limit}. Cut it into shorter utterances."
@@ -108,15 +119,9 @@ class Encoder:
 
     def collate(self, batch: Sequence[Encoded], without: Collection[str] = (), length: int = 0) -> Arrays:
         """The graph's inputs, padded on the right to the longest utterance, or to `length` if that is more."""
-        shape = (len(batch), max(length, *map(len, batch)))
-        input_ids = np.full(shape, self.spec.text.pad_id, np.int64)
-        attention_mask = np.zeros(shape, np.int64)
-        for row, item in enumerate(batch):
-            input_ids[row, : len(item.token_ids)] = item.token_ids
-            attention_mask[row, : len(item.token_ids)] = 1
-        inputs: Arrays = {"input_ids": input_ids, "attention_mask": attention_mask}
+        inputs = self._padded_tokens([item.token_ids for item in batch], length)
         for name, feature in self.spec.features.items():
-            places = 1 if feature.per_utterance else shape[1]
+            places = 1 if feature.per_utterance else inputs["input_ids"].shape[1]
             inputs[name] = spread = np.full((len(batch), places, feature.width), np.nan, np.float32)
             if name in without:
                 continue
@@ -134,6 +139,16 @@ class Encoder:
                     spread[row, 1 : count - 1] = rows.repeat(item.pieces_per_word, axis=0)
         return inputs
 
+    def _padded_tokens(self, rows: Sequence[Sequence[int]], least_length: int) -> Arrays:
+        counts = list(map(len, rows))
+        shape = (len(rows), max(least_length, *counts))
+        if min(counts) == shape[1]:  # one utterance, and most batches of a large call
+            return {"input_ids": np.array(rows, np.int64), "attention_mask": np.ones(shape, np.int64)}
+        input_ids, attention_mask = np.full(shape, self.spec.text.pad_id, np.int64), np.zeros(shape, np.int64)
+        for row, count in enumerate(counts):
+            input_ids[row, :count], attention_mask[row, :count] = rows[row], 1
+        return {"input_ids": input_ids, "attention_mask": attention_mask}
+
     def _has_words(self, item: Encoded) -> bool:
         count, unknown = len(item.token_ids) - 2, item.token_ids.count(self._unknown_id)
         if unknown:  # an emoji is no more readable for the marks after it
@@ -150,33 +165,36 @@ class Encoder:
             return item.features  # a copy for each utterance would add a third to the working memory
         return {name: rows for name, rows in item.features.items() if name not in absent}
 
-    def _pieces(self, words: Iterable[str]) -> dict[str, list[int]]:
-        """Each distinct word's token ids. Words are tokenised alone, so once is enough for each."""
-        remembered, distinct = self._remembered, set(words)
-        pieces = {word: remembered[word] for word in distinct if word in remembered}
-        if len(pieces) < len(distinct):
-            new = self._tokenised(list(distinct - pieces.keys()))
-            short = (entry for entry in new.items() if len(entry[0]) <= _REMEMBERED_LETTERS)
-            remembered.update(islice(short, max(0, _REMEMBERED_WORDS - len(remembered))))
-            pieces |= new
+    def _pieces(self, items: Sequence[Utterance], source: str) -> _Pieces:
+        """The token ids of their words, among others. Words are tokenised alone, so once is enough for each."""
+        for item in items:
+            if (characters := sum(map(len, item.words))) > MAX_CHARACTERS:
+                check_limit(characters, MAX_CHARACTERS, "characters", f"Utterance {item.id} in {source}")
+        pieces = self._remembered
+        words = chain.from_iterable([item.words for item in items])
+        if unmet := set(filterfalse(pieces.__contains__, words)):
+            pieces |= self._tokenised(list(unmet))
+            self._remembered_letters += sum(map(len, unmet))
+            if len(pieces) > _REMEMBERED_WORDS or self._remembered_letters > _REMEMBERED_LETTERS:
+                self._remembered, self._remembered_letters = {}, 0  # not cleared, since another thread may be reading
         return pieces
 
-    def _tokenised(self, distinct: list[str]) -> dict[str, list[int]]:
+    def _tokenised(self, distinct: list[str]) -> _Pieces:
         try:
             "".join(distinct).encode()
         except UnicodeEncodeError as error:
             raise MsaError(
                 f"The text holds half a character ({error.object[error.start]!a}). Was an emoji cut in two?"
             ) from error
-        pieces: dict[str, list[int]] = {word: [] for word in distinct}
+        pieces = [""] * len(distinct)
         # The tokenizer takes about a hundred bytes for each character that it is given at once.
         at_once = max(1, _CHARACTERS_AT_ONCE // max(1, *map(len, distinct)))
         for start in range(0, len(distinct), at_once):
             words = distinct[start : start + at_once]
             encoding = self._tokenizer.encode(words, is_pretokenized=True, add_special_tokens=False)
             for token_id, word_index in zip(encoding.ids, cast(list[int], encoding.word_ids), strict=True):
-                pieces[words[word_index]].append(token_id)
-        return pieces
+                pieces[start + word_index] += chr(token_id)
+        return dict(zip(distinct, pieces, strict=True))
 
     def _check_tokens(self, item: Utterance, token_ids: Sequence[int], utterances: Utterances) -> None:
         text = self.spec.text
@@ -186,8 +204,3 @@ class Encoder:
                 f"The input_ids of {item.id} in {utterances.source} are not from {text.tokenizer}: they must start "
                 f"with {text.start_id}, end with {text.end_id}, and lie from 0 to {text.vocabulary_size - 1}."
             )
-
-
-def _check_size(item: Utterance, source: str) -> None:
-    if (characters := sum(map(len, item.words))) > MAX_CHARACTERS:
-        check_limit(characters, MAX_CHARACTERS, "characters", f"Utterance {item.id} in {source}")

@@ -22,6 +22,7 @@ _PERCENTAGE = re.compile(r"(acc\d|f1)\w*")
 _LINE_BREAKS = dict.fromkeys(map(ord, "\t\n\r"), " ")
 # JSON may hold these as they are, but a terminal would obey the first range, and UTF-8 has no form for the second.
 _ESCAPED_IN_JSON = re.compile("[\x7f-\x9f\ud800-\udfff]")
+_JSON = json.JSONEncoder(ensure_ascii=False)
 
 
 def format_for(chosen: str | None, path: Path | None) -> str:
@@ -76,7 +77,7 @@ def markdown_table(records: Sequence[Record]) -> str:
 
 
 def on_one_line(text: str) -> str:
-    return printable(text.translate(_LINE_BREAKS))
+    return text if text.isprintable() else printable(text.translate(_LINE_BREAKS))
 
 
 def _width(cell: str) -> int:
@@ -110,7 +111,7 @@ def _write(
 
 
 def _as_json(value: Any) -> str:
-    return _ESCAPED_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(value, ensure_ascii=False))
+    return _ESCAPED_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", _JSON.encode(value))
 
 
 def _as_heading(column: str) -> str:
@@ -122,10 +123,8 @@ def _as_heading(column: str) -> str:
 
 def _as_text(value: Any) -> Any:
     """An apostrophe stops a spreadsheet from running a cell, such as the id -3g5yACwYnA, as a formula."""
-    if isinstance(value, list | dict):
-        return _as_json(value)
     if not isinstance(value, str):
-        return value
+        return _as_json(value) if isinstance(value, (list, dict)) else value
     text = printable(value.replace("\r\n", "\n"))
     return f"'{text}" if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
 

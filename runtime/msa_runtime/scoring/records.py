@@ -1,7 +1,8 @@
 """The records that `predict` gives."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -66,29 +67,36 @@ class ScoredFiles:
 
 
 def predictions(result: Scored, label_scale: float, columns: Sequence[str]) -> Iterator[Record]:
-    explanation, is_recording = result.explanation, result.is_recording
-    rows = zip(result.utterances, result.scores.tolist(), result.readable.tolist(), strict=True)
-    for index, (item, exact, is_readable) in enumerate(rows):
-        score = round(exact, 6)
-        record: dict[str, Any] = {
-            "id": item.id,
-            "text": item.text,
-            "score": score,
-            "sentiment": sentiment_of(score, label_scale) if is_readable else UNKNOWN,
-            "file": result.utterances.source,
-            "speaker": item.speaker,
-        }
-        if is_recording and item.times is not None:
-            record |= {"start": round(float(item.times[0, 0]), 2), "end": round(float(item.times[-1, 1]), 2)}
-        if explanation:
-            for name, moves in explanation.modalities.items():
-                record[f"{name}_influence"] = round(float(moves[index]), 4)
-            record["word_influence"] = [(word, round(move, 4)) for word, move in explanation.words[index]]
-        if result.modalities is not None:
-            record["modalities"] = result.modalities[index]
-        if item.kept:
-            record |= {_kept_column(name): cell for name, cell in item.kept.items()}
-        yield {column: record.get(column) for column in columns}
+    """Made a column at a time, which in bulk takes half as long. A column that does not apply is None."""
+    known = _values_by_column(result, label_scale)
+    values = [known.get(column) or repeat(None, len(result.utterances)) for column in columns]
+    return (dict(zip(columns, row, strict=True)) for row in zip(*values, strict=True))
+
+
+def _values_by_column(result: Scored, label_scale: float) -> dict[str, Iterable[Any]]:
+    """The large columns are lazy, so that they cost nothing where they are not wanted."""
+    items, scores = result.utterances.items, [round(score, 6) for score in result.scores.tolist()]
+    judged = zip(scores, result.readable.tolist(), strict=True)
+    values: dict[str, Iterable[Any]] = {
+        "id": (item.id for item in items),
+        "text": (item.text for item in items),
+        "score": scores,
+        "sentiment": (sentiment_of(score, label_scale) if is_readable else UNKNOWN for score, is_readable in judged),
+        "file": repeat(result.utterances.source, len(items)),
+        "speaker": (item.speaker for item in items),
+    }
+    if result.is_recording:
+        values["start"] = [None if item.times is None else round(float(item.times[0, 0]), 2) for item in items]
+        values["end"] = [None if item.times is None else round(float(item.times[-1, 1]), 2) for item in items]
+    if explanation := result.explanation:
+        for name, moves in explanation.modalities.items():
+            values[f"{name}_influence"] = [round(move, 4) for move in moves.tolist()]
+        values["word_influence"] = ([(word, round(move, 4)) for word, move in words] for words in explanation.words)
+    if result.modalities is not None:
+        values["modalities"] = result.modalities
+    for name in {name for item in items if item.kept for name in item.kept}:
+        values[_kept_column(name)] = [item.kept.get(name) if item.kept else None for item in items]
+    return values
 
 
 def _kept_column(name: str) -> str:

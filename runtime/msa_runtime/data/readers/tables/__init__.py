@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+from msa_runtime.collector import collector_paused
 from msa_runtime.data.limits import MAX_TEXT_BYTES, MAX_UTTERANCES, check_limit
 from msa_runtime.data.readers.tables.cells import Cells, from_cells
 from msa_runtime.data.readers.tables.columns import Columns
@@ -19,6 +20,7 @@ _PARQUET_SUFFIXES = (".parquet", ".pq")
 TABLE_SUFFIXES = (".csv", ".tsv", ".jsonl", ".ndjson", ".txt", "", *_WORKBOOK_SUFFIXES, *_PARQUET_SUFFIXES)
 
 
+@collector_paused()
 def read_table(path: Path, columns: Columns) -> Utterances:
     suffix = path.suffix.lower()
     if suffix in _WORKBOOK_SUFFIXES:

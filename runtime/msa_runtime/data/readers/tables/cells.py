@@ -17,7 +17,7 @@ from msa_runtime.errors import MsaError
 
 # The apostrophe that keeps an id such as -3g5yACwYnA from being a formula; our own CSV output has it.
 _SPREADSHEET_GUARD = re.compile(r"^'(?=[-=+@])")
-_PARQUET_NAMES = (Decimal, UUID, date)
+_SPELT_BY_STR = (str, Decimal, UUID, date)  # Parquet has the last three
 _WHOLE_NUMBER = re.compile(r"\d+\.0")
 
 
@@ -74,7 +74,7 @@ def from_cells(cells: Cells) -> Utterances:
 
 def _texts(cells: Cells) -> list[Any]:
     def convert(cell: Any) -> Any:
-        return cell if isinstance(cell, str | list) else as_text(cell)
+        return cell if isinstance(cell, (str, list)) else as_text(cell)
 
     texts = cells.converted("text", convert)
     if "words" not in cells.by_role:
@@ -117,7 +117,7 @@ def _meld_split(cells: Cells) -> str | None:
 
 
 def _as_name(cell: Any) -> str:
-    name = (str(cell) if isinstance(cell, _PARQUET_NAMES) else as_text(cell)).strip()
+    name = (str(cell) if isinstance(cell, _SPELT_BY_STR) else as_text(cell)).strip()
     if name.endswith(".0") and _WHOLE_NUMBER.fullmatch(name):  # as pandas writes a column of numbers with a gap
         return name[:-2]
     return _SPREADSHEET_GUARD.sub("", name) if name.startswith("'") else name

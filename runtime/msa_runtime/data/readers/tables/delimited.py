@@ -69,7 +69,7 @@ def _checked_rows(lines: Sequence[str], header: _Header, text_place: int | None,
     # A row may leave off its last cells. But if it ends with its text, that text may go on in the next line.
     needed = named if text_place is None else min(named, text_place + 2)
     # Where even the header has a space after each delimiter, such a space tells nothing.
-    may_be_cut = text_place is not None and delimiter in ",;" and f"{delimiter} " not in lines[header.place]
+    may_be_cut = text_place != width - 1 and delimiter in ",;" and f"{delimiter} " not in lines[header.place]
     for number, cells in _rows(lines, header, source):
         if width == 1 and len(cells) > 1 and not lines[number - 1].lstrip().startswith('"'):
             cells = [lines[number - 1].rstrip("\n")]  # no need for quotes where there is only one column
