@@ -18,8 +18,8 @@ find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(Threads REQUIRED)
 
 # Shared, with private dependencies, so that an app needs none of their headers.
-add_library(msa SHARED src/bundle.cpp src/c_interface.cpp src/files.cpp src/front_end.cpp src/graph.cpp src/inputs.cpp
-            src/model.cpp src/screening.cpp src/word_piece.cpp)
+add_library(msa SHARED src/batches.cpp src/bundle.cpp src/c_interface.cpp src/files.cpp src/front_end.cpp src/graph.cpp
+            src/inputs.cpp src/model.cpp src/screening.cpp src/word_piece.cpp)
 add_library(msa::msa ALIAS msa)
 target_compile_features(msa PUBLIC cxx_std_17)
 target_compile_options(msa PRIVATE $<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-Wall -Wextra -Wconversion>)

@@ -38,6 +38,17 @@ def test_the_c_interface(way, app_bundles, monkeypatch):
     assert (done.returncode, done.stderr) == (0, "")
 
 
+@pytest.mark.parametrize("way", ["release", "sanitized"])
+def test_many_utterances_get_pythons_scores_in_their_order(way, app_bundles):
+    said = ["a", "wonderfully", "unhurried", "film", "but", "the", "ending", "was", "so", "dull", "that", "we", "left"]
+    sentences = [said[start:stop] for start in range(len(said)) for stop in range(start, len(said))] + [["😡"]]
+    lines = "".join(json.dumps(words) + "\n" for words in sentences * 2)
+    found = json.loads(run(way, "msa_check", "bulk", app_bundles["tmmda"], "2", stdin=lines).stdout)["scores"]
+    predictor, given = Predictor(app_bundles["tmmda"]), {"words": sentences * 2, "without": ["audio", "visual"]}
+    expected = np.where(predictor.can_read(**given), predictor.predict(**given), np.nan)
+    np.testing.assert_allclose(np.array(found, float), expected, atol=0.05)
+
+
 def assert_tokens_equal_pythons(way, bundle, sentences):
     done = run(way, "msa_check", "tokens", bundle, stdin="".join(json.dumps(words) + "\n" for words in sentences))
     expected = Predictor(bundle).encoder.encode(Utterances([Utterance("", words) for words in sentences], "test"))

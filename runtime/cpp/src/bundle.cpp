@@ -96,6 +96,7 @@ Bundle::Bundle(const std::string& folder, const std::string& precision) try : fo
   }
   const json& text = manifest.at("inputs").at("text");
   text.at("tokenizer").get_to(tokenizer_name);
+  text.at("pad_id").get_to(pad_id);
   text.at("start_id").get_to(start_id);
   text.at("end_id").get_to(end_id);
   text.at("vocabulary_size").get_to(vocabulary_size);

@@ -44,7 +44,7 @@ struct Bundle {
   std::set<std::int64_t> punctuation_ids;
   std::string tokenizer_name;
   std::optional<WordPiece> word_piece;  // empty for other kinds of tokenizer
-  std::int64_t start_id, end_id, vocabulary_size;
+  std::int64_t pad_id, start_id, end_id, vocabulary_size;
   std::size_t token_limit;
 };
 

@@ -41,6 +41,16 @@ std::vector<std::string> copied(const char* const* words, size_t count) {
   return copies;
 }
 
+msa::Utterance copied(const msa_utterance& given) {
+  msa::Utterance copy{{}, view_of(&given.audio), view_of(&given.visual)};
+  if (given.ids) {
+    copy.token_ids.assign(given.ids, given.ids + given.count);
+  } else {
+    copy.words = copied(given.words, given.count);
+  }
+  return copy;
+}
+
 msa::Sound view_of(const msa_sound* given) { return {required(given, "sound")->samples, given->count}; }
 
 std::vector<msa::Crop> views_of(const msa_crop* crops, size_t count) {
@@ -130,6 +140,16 @@ msa_status msa_score_tokens(const msa_model* model, const int64_t* ids, size_t c
   return guarded([&] {
     required(ids, "ids");
     *required(score, "score") = required(model, "model")->score_tokens({ids, ids + count}, view_of(audio), view_of(visual));
+  });
+}
+
+msa_status msa_score_many(const msa_model* model, const msa_utterance* utterances, size_t count, msa_scored* scored) {
+  return guarded([&] {
+    if (count) required(scored, "scored");
+    std::vector<msa::Utterance> copies;
+    for (size_t index = 0; index < count; ++index) copies.push_back(copied(required(utterances, "utterances")[index]));
+    const auto found = required(model, "model")->score_many(copies);
+    for (size_t index = 0; index < count; ++index) scored[index] = {found[index].score, found[index].readable};
   });
 }
 

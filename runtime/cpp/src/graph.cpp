@@ -25,9 +25,10 @@ Ort::Env quiet_environment() {
   return environment;
 }
 
-Ort::Session open_session(const Ort::Env& environment, const GraphFiles& files, int threads) {
+Ort::Session open_session(const Ort::Env& environment, const GraphFiles& files, int threads, Memory memory) {
   Ort::SessionOptions options;
   options.SetIntraOpNumThreads(threads);
+  if (memory == Memory::kHeap) options.DisableCpuMemArena();
   options.DisableMemPattern();                                 // it keeps a plan for every length that it has seen
   options.AddConfigEntry("session.force_spinning_stop", "1");  // idle threads must not drain a battery
   if (files.weights) {
@@ -51,7 +52,7 @@ Ort::Value value_of(const Tensor& tensor, const Ort::MemoryInfo& memory) {
 }  // namespace
 
 struct Graph::Session {
-  Session(const GraphFiles& files, int threads) : session(open_session(environment, files, threads)) {}
+  Session(const GraphFiles& files, int threads, Memory kind) : session(open_session(environment, files, threads, kind)) {}
 
   Ort::Env environment = quiet_environment();
   Ort::MemoryInfo memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
@@ -59,7 +60,7 @@ struct Graph::Session {
   Ort::AllocatedStringPtr output = session.GetOutputNameAllocated(0, Ort::AllocatorWithDefaultOptions{});
 };
 
-Graph::Graph(GraphFiles files, int threads) : files_(std::move(files)), threads_(threads) {
+Graph::Graph(GraphFiles files, int threads, Memory memory) : files_(std::move(files)), threads_(threads), memory_(memory) {
   // With an older library than its headers, ONNX Runtime's C++ wrapper would follow a null pointer.
   if (!OrtGetApiBase()->GetApi(ORT_API_VERSION)) throw Error("The ONNX Runtime library is older than the one built against.");
   if (threads < 0) throw Error("threads must not be negative.");
@@ -69,7 +70,7 @@ Graph::~Graph() = default;
 
 void Graph::load() const try {
   const std::lock_guard lock(loading_);
-  if (!session_) session_ = std::make_unique<Session>(files_, threads_);
+  if (!session_) session_ = std::make_unique<Session>(files_, threads_, memory_);
 } catch (const Ort::Exception& error) {
   throw Error("ONNX Runtime cannot load " + files_.graph.name + " in " + files_.graph.folder + ": " + error.what());
 }

@@ -18,10 +18,13 @@ struct Tensor {
   std::vector<std::int64_t> shape;
 };
 
+// Workers that shared an arena would keep taking buffers that lie in each other's caches.
+enum class Memory { kArena, kHeap };
+
 // It is loaded when it is first needed, once for all threads.
 class Graph {
  public:
-  Graph(GraphFiles files, int threads);
+  Graph(GraphFiles files, int threads, Memory memory = Memory::kArena);
   ~Graph();
 
   void load() const;
@@ -33,6 +36,7 @@ class Graph {
   struct Session;
   GraphFiles files_;
   int threads_;
+  Memory memory_;
   mutable std::mutex loading_;
   mutable std::unique_ptr<Session> session_;
 };

@@ -2,16 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numeric>
 
 #include "screening.hpp"
 
 namespace msa {
 namespace {
-
-constexpr std::ptrdiff_t kNoRow = -1;
-constexpr float kMissing = std::numeric_limits<float>::quiet_NaN();
 
 // Token ids, with the feature row that each takes.
 struct Tokens {
@@ -52,33 +48,6 @@ void check_shape(const Tokens& tokens, const Features& given, const std::string&
   }
 }
 
-// The mean of each column's finite values.
-std::vector<float> mean_row(const Features& given) {
-  std::vector<float> mean(given.width, kMissing);
-  for (std::size_t column = 0; column < given.width; ++column) {
-    double total = 0, count = 0;
-    for (std::size_t row = 0; row < given.rows; ++row) {
-      const float value = given.values[row * given.width + column];
-      if (!std::isfinite(value)) continue;
-      total += value;
-      count += 1;
-    }
-    if (count > 0) mean[column] = static_cast<float>(total / count);
-  }
-  return mean;
-}
-
-std::vector<float> rows_per_token(const Tokens& tokens, const Features& given) {
-  const std::size_t width = given.width;
-  std::vector<float> spread(tokens.ids.size() * width, kMissing);
-  for (std::size_t token = 0; token < tokens.rows.size(); ++token) {
-    if (tokens.rows[token] == kNoRow || given.rows == 0) continue;
-    const auto row = given.rows == 1 ? 0 : static_cast<std::size_t>(tokens.rows[token]);
-    std::copy_n(given.values + row * width, width, spread.data() + token * width);
-  }
-  return spread;
-}
-
 Tokens checked_tokens(const Bundle& bundle, const std::vector<std::int64_t>& ids) {
   const bool known = std::all_of(ids.begin(), ids.end(), [&](auto id) { return 0 <= id && id < bundle.vocabulary_size; });
   if (!known || ids.size() < 2 || ids.front() != bundle.start_id || ids.back() != bundle.end_id) {
@@ -105,16 +74,19 @@ Inputs with_features(const Bundle& bundle, Tokens tokens, const Features& audio,
   const auto unknown = std::count(tokens.ids.begin(), tokens.ids.end(), bundle.unknown_id);
   // An emoji is no more readable for the marks after it.
   const auto marks = std::count_if(tokens.ids.begin(), tokens.ids.end(), [&](auto id) { return bundle.punctuation_ids.count(id); });
-  Inputs inputs{tokens.ids, {}, count > 0 && 2 * unknown <= count - marks};
+  Inputs inputs;
+  inputs.readable = count > 0 && 2 * unknown <= count - marks;
   for (const auto& [name, spec] : bundle.features) {
-    Features given = name == "audio" ? audio : visual;
+    const Features& given = name == "audio" ? audio : visual;
     const bool is_absent = given.left_out || (spec.optional && !given.values && !given.rows);
     if (!is_absent) check_shape(tokens, given, name, spec);
-    if (is_absent || are_zeros_for_missing(spec, given)) given = {nullptr, 0, spec.width};
-    inputs.features[name] = spec.per_utterance ? mean_row(given) : rows_per_token(tokens, given);
+    if (is_absent || are_zeros_for_missing(spec, given)) continue;
+    (name == "audio" ? inputs.audio : inputs.visual) = given;
     const auto is_finite = [](float value) { return std::isfinite(value); };
     if (count > 0 && std::any_of(given.values, given.values + given.rows * spec.width, is_finite)) inputs.readable = true;
   }
+  inputs.ids = std::move(tokens.ids);
+  inputs.rows = std::move(tokens.rows);
   return inputs;
 }
 

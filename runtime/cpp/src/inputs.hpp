@@ -1,4 +1,4 @@
-// From words or token ids, and their feature rows, to a graph's inputs.
+// From words or token ids, and their feature rows, to what a batch is made of.
 #pragma once
 
 #include <vector>
@@ -8,11 +8,14 @@
 
 namespace msa {
 
-// The graph's inputs for one utterance.
+inline constexpr std::ptrdiff_t kNoRow = -1;
+
+// One checked utterance. Its rows are spread over its tokens only when a batch is made, to spare memory.
 struct Inputs {
   std::vector<std::int64_t> ids;
-  std::map<std::string, std::vector<float>> features;
-  bool readable;
+  std::vector<std::ptrdiff_t> rows;  // the feature row that each token takes
+  Features audio, visual;            // with no rows where the model goes without
+  bool readable = false;
 };
 
 std::vector<std::int64_t> token_ids(const Bundle& bundle, const std::vector<std::string>& words);

@@ -1,5 +1,11 @@
 #include "msa/model.hpp"
 
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <thread>
+
+#include "batches.hpp"
 #include "bundle.hpp"
 #include "front_end.hpp"
 #include "graph.hpp"
@@ -9,8 +15,20 @@
 namespace msa {
 namespace {
 
+constexpr std::size_t kWorthAThread = 64;  // utterances to tokenise
+
 Features view_of(const std::vector<float>& rows, std::size_t width) {
   return rows.empty() ? kLeftOut : Features{rows.data(), rows.size() / width, width};
+}
+
+// Calls work(0) to work(count - 1) at once, or in turn if the system has no threads to give.
+// Of those that throw, the first in that order is passed on.
+template <typename Work>
+void on_threads(std::size_t count, Work work) {
+  std::vector<std::future<void>> others;
+  for (std::size_t worker = 1; worker < count; ++worker) others.push_back(std::async(work, worker));
+  work(0);
+  for (auto& other : others) other.get();
 }
 
 }  // namespace
@@ -19,15 +37,45 @@ struct Model::Parts {
   Parts(const std::string& folder, const Options& options)
       : bundle(folder, options.precision),
         graph(bundle.model, options.threads),
+        workers_graph(bundle.model, 1, Memory::kHeap),
         front_end(bundle, options.threads),
+        threads(options.threads ? static_cast<std::size_t>(options.threads) : std::max(1U, std::thread::hardware_concurrency())),
         allow_unfamiliar(options.allow_unfamiliar) {
     graph.load();
   }
 
   Scored scored(const std::vector<std::string>& words, const Features& audio, const Features& visual) const {
-    const Inputs inputs = inputs_for(bundle, words, audio, visual);
-    screen(audio, visual, words.size());
+    const Inputs inputs = screened(words, audio, visual);
     return {score(inputs), inputs.readable, words};
+  }
+
+  Inputs screened(const std::vector<std::string>& words, const Features& audio, const Features& visual) const {
+    Inputs inputs = inputs_for(bundle, words, audio, visual);
+    screen(audio, visual, words.size());
+    return inputs;
+  }
+
+  Inputs screened(const std::vector<std::int64_t>& ids, const Features& audio, const Features& visual) const {
+    Inputs inputs = inputs_for(bundle, ids, audio, visual);
+    screen(audio, visual, 0);
+    return inputs;
+  }
+
+  std::vector<Inputs> each_screened(const std::vector<Utterance>& utterances) const {
+    std::vector<Inputs> inputs(utterances.size());
+    const std::size_t workers = std::clamp<std::size_t>(inputs.size() / kWorthAThread, 1, threads);
+    on_threads(workers, [&](std::size_t worker) {
+      const std::size_t start = inputs.size() * worker / workers, stop = inputs.size() * (worker + 1) / workers;
+      for (std::size_t place = start; place < stop; ++place) {
+        const auto& [words, audio, visual, ids] = utterances[place];
+        try {
+          inputs[place] = ids.empty() ? screened(words, audio, visual) : screened(ids, audio, visual);
+        } catch (const Error& error) {
+          throw Error("At index " + std::to_string(place) + ": " + error.what());
+        }
+      }
+    });
+    return inputs;
   }
 
   void screen(const Features& audio, const Features& visual, std::size_t word_count) const {
@@ -35,17 +83,23 @@ struct Model::Parts {
     for (const auto& [name, spec] : bundle.features) refuse_unfamiliar(name, spec, name == "audio" ? audio : visual, word_count);
   }
 
-  float score(const Inputs& given) const {
-    if (!given.readable) return 0;
-    const std::vector<std::int64_t> mask(given.ids.size(), 1), shape{1, static_cast<std::int64_t>(mask.size())};
-    std::vector<Tensor> inputs{{"input_ids", given.ids.data(), shape}, {"attention_mask", mask.data(), shape}};
-    for (const auto& [name, values] : given.features) {
-      const auto width = static_cast<std::int64_t>(bundle.features.at(name).width);
-      inputs.push_back({name.c_str(), values.data(), {1, static_cast<std::int64_t>(values.size()) / width, width}});
-    }
-    const auto scores = graph.run<float>(inputs);
-    if (scores.size() != 1) throw damaged(bundle.folder, "its model gives no score");
-    return scores[0];
+  float score(const Inputs& given) const { return given.readable ? score_batch(bundle, graph, {&given})[0] : 0; }
+
+  // A little work is shared by all threads; a lot is dealt out, one batch to a thread, which needs no waiting.
+  std::vector<float> scores(const std::vector<Inputs>& given) const {
+    const std::vector<Places> batches = length_batches(given);
+    const bool is_dealt = threads > 1 && batches.size() >= 2 * threads;
+    std::vector<float> found(given.size(), 0);
+    std::atomic<std::size_t> next{0};
+    on_threads(is_dealt ? threads : 1, [&](std::size_t) {
+      for (std::size_t number = next++; number < batches.size(); number = next++) {
+        std::vector<const Inputs*> batch;
+        for (const std::size_t place : batches[number]) batch.push_back(&given[place]);
+        const auto batch_scores = score_batch(bundle, is_dealt ? workers_graph : graph, batch);
+        for (std::size_t row = 0; row < batch.size(); ++row) found[batches[number][row]] = batch_scores[row];
+      }
+    });
+    return found;
   }
 
   void check(const std::optional<Sound>& sound, const std::vector<Crop>& crops) const {
@@ -55,7 +109,9 @@ struct Model::Parts {
 
   Bundle bundle;
   Graph graph;
+  Graph workers_graph;  // a second copy of the weights, which only a large call loads
   FrontEnd front_end;
+  std::size_t threads;
   bool allow_unfamiliar;
 };
 
@@ -93,9 +149,15 @@ float Model::score(const std::vector<std::string>& words, const Features& audio,
 }
 
 float Model::score_tokens(const std::vector<std::int64_t>& ids, const Features& audio, const Features& visual) const {
-  const Inputs inputs = inputs_for(parts_->bundle, ids, audio, visual);
-  parts_->screen(audio, visual, 0);
-  return parts_->score(inputs);
+  return parts_->score(parts_->screened(ids, audio, visual));
+}
+
+std::vector<Scored> Model::score_many(const std::vector<Utterance>& utterances) const {
+  const std::vector<Inputs> inputs = parts_->each_screened(utterances);
+  const std::vector<float> scores = parts_->scores(inputs);
+  std::vector<Scored> scored;
+  for (std::size_t place = 0; place < inputs.size(); ++place) scored.push_back({scores[place], inputs[place].readable, utterances[place].words});
+  return scored;
 }
 
 bool Model::can_read(const std::vector<std::string>& words, const Features& audio, const Features& visual) const {

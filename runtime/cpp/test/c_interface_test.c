@@ -4,6 +4,42 @@
 
 #include "expect.h"
 
+/* Enough utterances to be dealt out to both threads, of every kind, against the same ones scored alone. */
+static void check_many(const char* bundle, const float* values, size_t width) {
+  enum { COUNT = 200 };
+  const char *words[] = {"a", "wonderfully", "unhurried", "film", "but", "so", "dull", "😡"}, *broken[] = {"\xff"};
+  const int64_t ids[] = {101, 2200, 2204, 102};
+  const msa_features left_out = {.left_out = 1};
+  msa_utterance many[COUNT];
+  msa_scored scored[COUNT];
+  for (size_t index = 0; index < COUNT; ++index) {
+    const size_t first = index % 8, count = 8 - first;
+    const msa_features rows = {values, count <= 4 ? count : 1, width, 0};
+    many[index] = (msa_utterance){words + first, NULL, count, index % 3 ? rows : left_out, left_out};
+  }
+  many[1] = (msa_utterance){NULL, ids, 4, {values, 4, width, 0}, left_out};
+  msa_model* model = NULL;
+  EXPECT(msa_open(bundle, NULL, 2, &model) == MSA_OK);
+  EXPECT(msa_score_many(model, many, COUNT, scored) == MSA_OK);
+  for (size_t index = COUNT - 24; index < COUNT; ++index) {
+    float alone = NAN;
+    EXPECT(msa_score_words(model, many[index].words, many[index].count, &many[index].audio, &left_out, &alone) == MSA_OK);
+    EXPECT(fabsf(scored[index].score - alone) < 0.01f && scored[index].readable == (index % 24 != 15));
+  }
+  float from_ids = NAN;
+  EXPECT(msa_score_tokens(model, ids, 4, &many[1].audio, &left_out, &from_ids) == MSA_OK);
+  EXPECT(fabsf(scored[1].score - from_ids) < 0.01f);
+
+  EXPECT(msa_score_many(model, NULL, 0, NULL) == MSA_OK);
+  REFUSED(msa_score_many(model, NULL, 2, scored), "must not be NULL");
+  REFUSED(msa_score_many(model, many, 2, NULL), "must not be NULL");
+  many[190] = (msa_utterance){broken, NULL, 1, left_out, left_out};
+  REFUSED(msa_score_many(model, many, COUNT, scored), "At index 190: A word is not valid UTF-8");
+  many[90].visual.left_out = 0;
+  REFUSED(msa_score_many(model, many, COUNT, scored), "At index 90: No visual was given");
+  msa_close(model);
+}
+
 int main(int count, char** arguments) {
   msa_model* model = NULL;
   if (count != 2) return 2;
@@ -55,6 +91,7 @@ int main(int count, char** arguments) {
   msa_scored scored;
   REFUSED(msa_score_speech(model, words, 2, &(msa_sound){values, width}, NULL, 0, &scored), "Export it with --target mobile");
 
+  check_many(arguments[1], values, width);
   free(values);
   msa_close(model);
   msa_close(NULL);

@@ -2,7 +2,8 @@
 //   msa_check replay BUNDLE [PRECISION]   replay reference.json, and fail beyond its tolerance
 //   msa_check tokens BUNDLE               token ids for each JSON list of words on standard input
 //   msa_check latency BUNDLE THREADS      median milliseconds for one reference utterance
-//   msa_check speech BUNDLE THREADS       the same for 5 s of sound with its words, and then with a crop too
+//   msa_check bulk BUNDLE THREADS         seconds for the JSON lists of words on standard input in one call, and their scores
+//   msa_check speech BUNDLE THREADS       median milliseconds for 5 s of sound with its words, and then with a crop too
 //   msa_check score BUNDLE [allow]        score the tests' lines from standard input, allowing unfamiliar features or not
 #include <algorithm>
 #include <chrono>
@@ -171,6 +172,18 @@ int latency(const std::string& bundle, int threads) {
   return 0;
 }
 
+int bulk(const std::string& bundle, int threads) {
+  const msa::Model model(bundle, {"", threads});
+  std::vector<msa::Utterance> utterances;
+  for (std::string line; std::getline(std::cin, line);) utterances.push_back({json::parse(line).get<Words>(), msa::kLeftOut, msa::kLeftOut});
+  model.score_many(std::vector<msa::Utterance>(1000, {{"ready"}, msa::kLeftOut, msa::kLeftOut}));  // loads the workers' graph
+  std::vector<msa::Scored> scored;
+  json report{{"seconds", milliseconds([&] { scored = model.score_many(utterances); }) / 1000}};
+  for (const auto& each : scored) report["scores"].push_back(each.readable ? json(each.score) : json());
+  std::cout << report << '\n';
+  return 0;
+}
+
 int speech_latency(const std::string& bundle, int threads) {
   const msa::Model model(bundle, {"", threads, true});
   const Media media(bundle, model);
@@ -194,12 +207,13 @@ int main(int count, char** arguments) try {
   if (command == "replay") return replay(arguments[2], count > 3 ? arguments[3] : "int8");
   if (command == "tokens") return tokens(arguments[2]);
   if (command == "latency" && count > 3) return latency(arguments[2], std::stoi(arguments[3]));
+  if (command == "bulk" && count > 3) return bulk(arguments[2], std::stoi(arguments[3]));
   if (command == "speech" && count > 3) return speech_latency(arguments[2], std::stoi(arguments[3]));
   if (command == "score") {
     score_lines(msa::Model(arguments[2], {"", 1, count > 3}));
     return 0;
   }
-  std::cerr << "Usage: msa_check replay BUNDLE [PRECISION] | tokens BUNDLE | latency BUNDLE THREADS | speech BUNDLE THREADS\n";
+  std::cerr << "Usage: msa_check replay BUNDLE [PRECISION] | tokens BUNDLE | (latency | bulk | speech) BUNDLE THREADS\n";
   return 2;
 } catch (const std::exception& error) {
   std::cerr << "Error: " << error.what() << '\n';

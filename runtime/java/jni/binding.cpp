@@ -3,6 +3,7 @@
 #include <msa/msa.h>
 
 #include <cstring>
+#include <deque>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -108,9 +109,9 @@ struct Features {
   msa_features view;
 };
 
-void report(JNIEnv* java, const msa_scored& scored, jfloatArray into) {
+void report(JNIEnv* java, const msa_scored& scored, jfloatArray into, jsize place = 0) {
   const float values[] = {scored.score, static_cast<float>(scored.readable)};
-  java->SetFloatArrayRegion(into, 0, 2, values);
+  java->SetFloatArrayRegion(into, 2 * place, 2, values);
 }
 
 }  // namespace
@@ -165,6 +166,23 @@ JNIEXPORT void JNICALL Java_msa_Native_scoreFeatures(JNIEnv* java, jclass, jlong
     check(msa_score_words(model_at(model), words.view.data(), words.view.size(), &audio.view, &visual.view, &scored.score));
     check(msa_can_read_words(model_at(model), words.view.data(), words.view.size(), &audio.view, &visual.view, &scored.readable));
     report(java, scored, into);
+  });
+}
+
+JNIEXPORT void JNICALL Java_msa_Native_scoreMany(JNIEnv* java, jclass, jlong model, jobjectArray given, jfloatArray into) {
+  guarded(java, [&] {
+    const msa_features left_out{nullptr, 0, 0, 1};
+    std::deque<Words> copies;  // which stay where they are as it grows
+    std::vector<msa_utterance> utterances;
+    for (jsize place = 0; place < length_of(java, given); ++place) {
+      const auto texts = static_cast<jobjectArray>(java->GetObjectArrayElement(given, place));
+      const Words& words = copies.emplace_back(java, texts);
+      java->DeleteLocalRef(texts);
+      utterances.push_back({words.view.data(), nullptr, words.view.size(), left_out, left_out});
+    }
+    std::vector<msa_scored> scored(utterances.size());
+    check(msa_score_many(model_at(model), utterances.data(), utterances.size(), scored.data()));
+    for (std::size_t place = 0; place < scored.size(); ++place) report(java, scored[place], into, static_cast<jsize>(place));
   });
 }
 

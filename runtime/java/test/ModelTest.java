@@ -4,6 +4,7 @@ import java.util.concurrent.atomic.AtomicReference;
 import msa.Model;
 import msa.MsaException;
 import msa.Options;
+import msa.Scored;
 
 /** What is Java's own: text, nulls, closing and threads. Takes a device's folder with no recogniser. */
 public final class ModelTest {
@@ -19,6 +20,11 @@ public final class ModelTest {
     expect(!model.score(List.of("\ud83d\ude21")).readable && !model.score(List.of()).readable);
     expect(model.score(List.of("very", "go\0od")).score == model.score(WORDS).score);
     refused(() -> model.score(List.of("\ud83d")), "half a character");
+
+    List<Scored> many = model.scoreMany(List.of(List.of("dull"), List.of(), WORDS));
+    expect(many.size() == 3 && many.get(0).readable && !many.get(1).readable && many.get(2).words.equals(WORDS));
+    expect(Math.abs(many.get(2).score - model.score(WORDS).score) < 0.01 && model.scoreMany(List.of()).isEmpty());
+    refused(() -> model.scoreMany(List.of(WORDS, List.of("good ".repeat(600)))), "At index 1: The utterance has 602 tokens");
 
     expect(model.cropSide() == 112 && model.featureWidth("smell") == 0);
     expect(model.scoreFeatures(WORDS, null, null).score == model.score(WORDS).score);

@@ -40,6 +40,13 @@ struct Crop {
   std::size_t size = 0;  // in bytes
 };
 
+// One of many: what `score` takes, or else what `score_tokens` takes.
+struct Utterance {
+  std::vector<std::string> words;
+  Features audio = {}, visual = {};
+  std::vector<std::int64_t> token_ids = {};  // if there are any, the words are not read
+};
+
 struct Scored {
   float score = 0;
   bool readable = false;           // if not, the sentiment is unknown and the score is 0
@@ -48,7 +55,7 @@ struct Scored {
 
 struct Options {
   std::string precision;          // "int8" or "fp32"; empty takes int8 if the bundle has it
-  int threads = 0;                // 0 leaves it to ONNX Runtime
+  int threads = 0;                // 0 takes every core
   bool allow_unfamiliar = false;  // score features that lie far from those of training, which are otherwise refused
 };
 
@@ -72,6 +79,8 @@ class Model {
   float score(const std::vector<std::string>& words, const Features& audio = {}, const Features& visual = {}) const;
   // For any bundle. The ids include the start and end tokens, and feature rows are one for each id.
   float score_tokens(const std::vector<std::int64_t>& ids, const Features& audio = {}, const Features& visual = {}) const;
+  // In their order, with a batch to each thread. All are checked first, and an error gives the index of the first wrong one.
+  std::vector<Scored> score_many(const std::vector<Utterance>& utterances) const;
 
   // False for an utterance that is empty or mostly unknown tokens, and has no voice or face to go on. Its score is 0.
   bool can_read(const std::vector<std::string>& words, const Features& audio = {}, const Features& visual = {}) const;

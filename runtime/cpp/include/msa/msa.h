@@ -33,6 +33,15 @@ typedef struct {
   size_t size; /* in bytes */
 } msa_crop;
 
+/* One of many: `count` words, or `count` token ids if `ids` is not NULL. Zero the fields that you do not use. */
+typedef struct {
+  const char* const* words;
+  const int64_t* ids;
+  size_t count;
+  msa_features audio;
+  msa_features visual;
+} msa_utterance;
+
 typedef struct {
   float score;
   int readable; /* if 0, the sentiment is unknown and the score is 0 */
@@ -69,6 +78,9 @@ msa_status msa_score_words(const msa_model* model, const char* const* words, siz
 /* For any bundle. The ids include the start and end tokens. */
 msa_status msa_score_tokens(const msa_model* model, const int64_t* ids, size_t count, const msa_features* audio,
                             const msa_features* visual, float* score);
+/* `scored` has room for `count` results, which come in order, from a batch to each thread. All the utterances are checked
+   first, and an error gives the index of the first wrong one. */
+msa_status msa_score_many(const msa_model* model, const msa_utterance* utterances, size_t count, msa_scored* scored);
 
 /* *readable is 0 for an utterance that is empty or mostly unknown tokens, and has no voice or face. Its score is 0. */
 msa_status msa_can_read_words(const msa_model* model, const char* const* words, size_t count, const msa_features* audio,

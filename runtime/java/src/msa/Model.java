@@ -1,6 +1,7 @@
 package msa;
 
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -31,6 +32,22 @@ public final class Model implements AutoCloseable {
   /** The words alone. */
   public Scored score(List<String> words) {
     return scoreSpeech(words, null);
+  }
+
+  /** The words alone of many utterances, on all the model's threads. The results are in their order. */
+  public List<Scored> scoreMany(List<List<String>> utterances) {
+    List<byte[][]> encoded = new ArrayList<>();
+    for (List<String> words : utterances) encoded.add(utf8(words));
+    return withHandle(model -> {
+      float[] scored = new float[2 * encoded.size()];
+      Native.scoreMany(model, encoded.toArray(new byte[0][][]), scored);
+      List<Scored> results = new ArrayList<>();
+      for (List<String> words : utterances) {
+        int first = 2 * results.size();
+        results.add(new Scored(Arrays.copyOfRange(scored, first, first + 2), words));
+      }
+      return results;
+    });
   }
 
   /** With null samples, or no crops, the model goes without that modality. */

@@ -21,6 +21,9 @@ final class Native {
 
   static native void scoreFeatures(long model, byte[][] words, float[][] audio, float[][] visual, float[] scored);
 
+  /** `scored` gets those two values for each utterance in turn. */
+  static native void scoreMany(long model, byte[][][] utterances, float[] scored);
+
   static native byte[] recognise(long model, float[] samples);
 
   static native int featureWidth(long model, byte[] modality);
