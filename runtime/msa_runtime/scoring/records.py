@@ -59,6 +59,8 @@ class ScoredFiles:
             columns.append("speaker")
         if self.results[0].modalities is not None:
             columns.append("modalities")
+        if explained and any(result.explanation and result.explanation.estimated for result in self.results):
+            columns.append("exact_influence")
         return [*columns, *map(_kept_column, self.kept)]
 
     def records(self, columns: Sequence[str]) -> Iterator[Record]:
@@ -92,6 +94,7 @@ def _values_by_column(result: Scored, label_scale: float) -> dict[str, Iterable[
         for name, moves in explanation.modalities.items():
             values[f"{name}_influence"] = [round(move, 4) for move in moves.tolist()]
         values["word_influence"] = ([(word, round(move, 4)) for word, move in words] for words in explanation.words)
+        values["exact_influence"] = (place not in explanation.estimated for place in range(len(items)))
     if result.modalities is not None:
         values["modalities"] = result.modalities
     for name in {name for item in items if item.kept for name in item.kept}:

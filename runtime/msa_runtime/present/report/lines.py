@@ -26,6 +26,7 @@ class Line:
     sentiment: str
     word_moves: Sequence[tuple[str, float]]
     modality_moves: Mapping[str, float]  # under "voice" and "face", where the score used them
+    is_exact: bool  # if not, most of the words' moves are estimates
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ def _line(record: Record, place: int, file: str, file_anchor: str) -> Line:
         modality_moves={
             label: record[f"{name}_influence"] for name, label in MODALITY_NAMES.items() if _was_used(name, record)
         },
+        is_exact=record.get("exact_influence", True),
     )
 
 

@@ -7,11 +7,15 @@ from msa_runtime.data.words import join_words
 from msa_runtime.present.report.lines import MODALITY_NAMES, Line
 from msa_runtime.present.report.markup import coloured_score, place_of, range_of, signed
 from msa_runtime.present.report.speakers import Speakers
+from msa_runtime.scoring.explain import EXACT_WORDS, MEASURED_WORDS
 from msa_runtime.scoring.records import UNKNOWN
 
 # Shares of the scale by which a word must move the score.
 _MARKED = 0.1
 _STRONGEST_TINT = 0.5
+_ESTIMATES = (
+    f" In an utterance of more than {EXACT_WORDS} words, the figures of all but {MEASURED_WORDS} are estimates."
+)
 
 
 def transcript(lines: Sequence[Line], speakers: Speakers, scale: float) -> str:
@@ -28,6 +32,7 @@ def key(lines: Sequence[Line], scale: float) -> str:
         f"{_listed(['Each word', *used])} {'were' if used else 'was'} left out in turn, to see how far it moved the "
         f"score {_word('up', scale / 3, scale)} or {_word('down', -scale / 3, scale)}. "
         f"Words that moved it by less than {scale * _MARKED:g} are not marked."
+        f"{'' if all(line.is_exact for line in lines) else _ESTIMATES}"
     )
 
 
