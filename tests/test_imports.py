@@ -15,7 +15,7 @@ MODULES = {
 # A module may import from its own part, and from the tiers below it.
 TIERS = [
     ["msa_runtime.errors", "msa_runtime.collector"],
-    ["msa_runtime.backlog", "msa_runtime.files", "msa_runtime.spec"],
+    ["msa_runtime.backlog", "msa_runtime.files", "msa_runtime.hub", "msa_runtime.spec"],
     ["msa_runtime.bundle"],
     ["msa_runtime.data"],
     ["msa_runtime.engines"],

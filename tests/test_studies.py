@@ -13,6 +13,7 @@ from msa_train.models import settings_for
 from msa_train.run import Run
 from msa_train.scoring import score_run
 from msa_train.studies.grids import STUDIES
+from msa_train.studies.latex import latex_table
 from msa_train.studies.runner import run_study
 from msa_train.studies.summary import difference_intervals
 from msa_train.training.distill import distill
@@ -57,9 +58,18 @@ def test_a_study_writes_its_results_and_resumes(small, backbone, tmp_path):
     assert float(other["mae_diff"]) == pytest.approx(float(other["mae"]) - float(reference["mae"]), abs=1e-4)
     assert first.stdout.strip() == (tmp_path / "compensation.md").read_text().strip()
     assert (tmp_path / "compensation.png").stat().st_size > 1000
+    latex_row = rf"no compensate & {float(other['mae']):.3f} $\pm$ {float(other['mae_sd']):.3f} & "
+    assert latex_row in (tmp_path / "compensation.tex").read_text()
     again = succeeds(msa_train, *arguments)
     assert again.stdout == first.stdout
     assert "Epoch" not in again.stderr
+
+
+def test_latex_shows_a_users_text_and_never_runs_it():
+    table = latex_table([{"": "[a] 50% & b", "Δ MAE": "-0.1 ± 0.2"}], "my_data\\input{x}#1$.csv")
+    assert r"\caption{my\_data\textbackslash{}input\{x\}\#1\$.csv}" in table
+    assert r"{[}a] 50\% \& b & $-$0.1 $\pm$ 0.2 \\" in table
+    assert table.isascii()
 
 
 def study_rows(name, data, out, **overrides):

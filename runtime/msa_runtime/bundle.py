@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from msa_runtime.errors import MsaError
 from msa_runtime.files import sha256_of
+from msa_runtime.hub import HubAddress
 from msa_runtime.spec import Division, InputSpec, Positive, TrainedOn
 
 FORMAT_VERSION = 3  # the newest that this release reads
@@ -128,11 +129,15 @@ class _Versioned(Struct):
 class Bundle:
     folder: Path
     manifest: Manifest
+    on_hub: HubAddress | None = None  # then `folder` is in the hub's cache, and holds only what has been needed
 
     @classmethod
     def open(cls, folder: str | Path | None = None) -> "Bundle":
-        """Open `folder`, else the one that MSA_BUNDLE names, else ./bundles/latest."""
+        """Open `folder`, else the one that MSA_BUNDLE names, else ./bundles/latest. Any may be hf://OWNER/NAME."""
         folder = Path(folder or os.environ.get("MSA_BUNDLE") or LATEST)
+        if on_hub := HubAddress.parse(folder):
+            fetched = on_hub.fetch(MANIFEST)
+            folder, on_hub = fetched.parent, on_hub.pinned_to(fetched)
         path = folder / MANIFEST
         if not path.is_file():
             raise MsaError(
@@ -150,7 +155,12 @@ class Bundle:
             manifest = msgspec.json.decode(content, type=Manifest)
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise _damaged(folder, f"{MANIFEST}: {error}") from error
-        return cls(folder.resolve() if folder.is_symlink() else folder, manifest)
+        return cls(folder.resolve() if folder.is_symlink() else folder, manifest, on_hub)
+
+    @property
+    def place(self) -> str:
+        """What opens this same bundle again."""
+        return str(self.on_hub or self.folder)
 
     def graph(self, *wanted: str) -> Graph:
         """The first of these precisions that the bundle has."""
@@ -159,14 +169,14 @@ class Bundle:
             if precision in graphs:
                 return graphs[precision]
         raise MsaError(
-            f"The bundle {self.folder} has no {' or '.join(wanted)} graph, only {', '.join(graphs)}. "
+            f"The bundle {self.place} has no {' or '.join(wanted)} graph, only {', '.join(graphs)}. "
             "Choose one of those, or export it again with that --precision."
         )
 
     def checked_file(self, name: str) -> Path:
         """A file's path, once it is known to be the file that was exported."""
         hashes = self.manifest.files | {graph.file: graph.sha256 for graph in self.manifest.graphs}
-        path = self.folder / name
+        path = self.on_hub.fetch(name) if self.on_hub and name in hashes else self.folder / name
         if name not in hashes or not path.is_file():
             raise _damaged(self.folder, f"{name} is missing")
         if sha256_of(path) != hashes[name]:

@@ -53,7 +53,7 @@ class Predictor:
         self.threads = threads or usable_cores()
         self.encoder = Encoder(self.bundle.checked_file(TOKENIZER), self.bundle.manifest.inputs)
         self.device, self.graph, self._engine = start_engine(self.bundle, device, precision, self.threads)
-        self._place, self._is_closed = self.bundle.folder.absolute(), False
+        self._place, self._is_closed = str(self.bundle.on_hub or self.bundle.folder.absolute()), False
         self._loaders = KeptLoader(self.bundle, self.threads)
         self.batch_size = batch_size or (cuda.BATCH_BUCKETS[-1] if self.device == "cuda" else None)
 
@@ -69,7 +69,7 @@ class Predictor:
         return _reopened, (self._place, self.graph, options)
 
     def __str__(self) -> str:
-        return f"{self.bundle.folder} ({self.bundle.manifest.description}), {self.graph.file}, on {self.device}"
+        return f"{self.bundle.place} ({self.bundle.manifest.description}), {self.graph.file}, on {self.device}"
 
     def predict(self, *, without: Collection[str] = (), allow_unfamiliar: bool = False, **arrays: Any) -> Floats:
         """One score for each utterance, in input order. The keywords are the keys of features.npz.
@@ -215,7 +215,7 @@ def _names(given: Collection[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-def _reopened(folder: Path, graph: Graph, options: dict[str, Any]) -> Predictor:
+def _reopened(folder: str, graph: Graph, options: dict[str, Any]) -> Predictor:
     predictor = Predictor(folder, precision=graph.precision, **options)
     if predictor.graph.sha256 != graph.sha256:
         raise MsaError(f"The bundle {folder} has changed since this Predictor was pickled. Open it again.")

@@ -26,6 +26,9 @@ _training_options = options.together(
     click.option("--preset", type=click.Choice(list(PRESETS)), default="edge", show_default=True),
     click.option("--backbone", help="A Hugging Face model id or folder, or an earlier run. [default: the preset's]"),
     click.option("--seed", type=int, help="[default: 0]"),
+    click.option(
+        "--log", "trackers", metavar="TRACKER", multiple=True, help="Such as tensorboard or wandb. [default: none]"
+    ),
     options.device_option,
     options.labels_option,
     options.column_option,
@@ -132,7 +135,7 @@ def eval_command(
 @click.option("--seeds", type=options.COUNT, default=3, show_default=True, help="How many seeds, from --seed up.")
 @_training_options
 def study_command(name: str, seeds: int, **given: Any) -> None:
-    """Run a study from docs/studies.md, such as comparison or ablation, and write its table, CSV and plot."""
+    """Run a study from docs/studies.md, such as comparison or ablation, and write its tables and plot."""
     from msa_train.studies.runner import run_study
 
     click.echo(run_study(name, seeds=seeds, **_training_arguments(**given)))

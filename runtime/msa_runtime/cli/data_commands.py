@@ -18,6 +18,7 @@ from msa_runtime.data.utterances import MODALITIES
 from msa_runtime.data.word_pieces import UNNAMED_TOKENIZER, as_words
 from msa_runtime.engines.cores import usable_cores
 from msa_runtime.errors import MsaError
+from msa_runtime.hub import HubAddress
 from msa_runtime.load import read, read_what_can_be
 from msa_runtime.media.request import FeatureRequest
 from msa_runtime.present.inspection import describe_bundle, describe_data
@@ -34,7 +35,7 @@ def inspect(path: Path, output: Path | None, mapping: LabelMapping | None, roles
     """Show what a data file or a bundle holds."""
     if output:
         _check_features_output(path, output)
-    if (path / MANIFEST).exists():
+    if HubAddress.parse(path) or (path / MANIFEST).exists():
         click.echo(describe_bundle(Bundle.open(path)))
         return
     columns = Columns.parse(roles)
@@ -82,6 +83,6 @@ def extract(
 
 
 def _check_features_output(source: Path, output: Path) -> None:
-    if (source / MANIFEST).exists() or output.suffix.lower() != ".npz":
+    if HubAddress.parse(source) or (source / MANIFEST).exists() or output.suffix.lower() != ".npz":
         raise MsaError("-o writes a data file in the features.npz layout, so its name must end in .npz.")
     check_outputs([output], [source])

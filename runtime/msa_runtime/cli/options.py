@@ -66,7 +66,9 @@ explain_option = click.option(
 worst_option = click.option(
     "--worst", type=COUNT, metavar="N", help="List the N largest errors in place of the metrics."
 )
-bundle_option = click.option("--bundle", type=Path, help="[default: $MSA_BUNDLE, else ./bundles/latest]")
+bundle_option = click.option(
+    "--bundle", type=Path, help="A folder, or hf://OWNER/NAME. [default: $MSA_BUNDLE, else ./bundles/latest]"
+)
 predictor_options = together(
     bundle_option,
     device_option,

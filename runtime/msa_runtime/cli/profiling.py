@@ -55,7 +55,7 @@ def profile(default: Predictor, data: Path | None, trace: Path, seconds: float, 
     for precision, threads in product(
         _varied(fixed["precision"], precisions or [unsuited]), _varied(fixed["threads"], thread_counts)
     ):
-        predictor = Predictor(bundle.folder, device=default.device, precision=precision, threads=threads)
+        predictor = Predictor(bundle.place, device=default.device, precision=precision, threads=threads)
         setting = {"precision": precision, "threads": threads}
         for size, words in product(_varied(fixed["batch_size"], _BATCH_SIZES), _WORD_COUNTS):
             predictor.batch_size = size

@@ -47,8 +47,9 @@ def describe_data(data: Utterances) -> str:
 
 def describe_bundle(bundle: Bundle) -> str:
     manifest = bundle.manifest
-    for name in (*manifest.files, *(graph.file for graph in manifest.graphs)):
-        bundle.checked_file(name)
+    if not bundle.on_hub:  # there, checking every graph would mean fetching it
+        for name in (*manifest.files, *(graph.file for graph in manifest.graphs)):
+            bundle.checked_file(name)
     text = manifest.inputs.text
     facts = {
         "model": f"{manifest.model}, scores on ±{manifest.label_scale:g}, format version {manifest.format_version}",
@@ -85,7 +86,7 @@ def describe_graphs(bundle: Bundle) -> str:
         for graph in graphs
     ]
     kind = "synthetic validation" if bundle.manifest.inputs.synthetic else "validation"
-    heading = f"{bundle.folder}, checked on {graphs[0].parity.utterances} {kind} utterances:"
+    heading = f"{bundle.place}, checked on {graphs[0].parity.utterances} {kind} utterances:"
     return f"{heading}\n{table(records, list(records[0]))}"
 
 

@@ -87,7 +87,7 @@ def _identity(predictor: Predictor) -> dict[str, Any]:
     manifest = predictor.bundle.manifest
     return {
         "status": "ok",
-        "bundle": predictor.bundle.folder.resolve().name,
+        "bundle": str(predictor.bundle.on_hub or predictor.bundle.folder.resolve().name),
         "model": manifest.description,
         "sha256": predictor.graph.sha256,
         "precision": predictor.graph.precision,

@@ -27,9 +27,7 @@ class Lanes:
         if self._lanes > 1:
             # Threads that share a batch wait for each other, which is slow when the cores are all in use.
             options = {"precision": predictor.graph.precision, "device": "cpu"}
-            self._on_one_core = Predictor(
-                predictor.bundle.folder, threads=1, batch_size=predictor.batch_size, **options
-            )
+            self._on_one_core = Predictor(predictor.bundle.place, threads=1, batch_size=predictor.batch_size, **options)
             self._on_one_core.warm_up()
         predictor.warm_up()
         self._short_threads, self._long_threads = ThreadPoolExecutor(self._lanes), ThreadPoolExecutor(_LONG_AT_ONCE)

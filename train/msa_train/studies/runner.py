@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,11 +14,14 @@ from msa_runtime.data.labels import LabelMapping
 from msa_runtime.data.utterances import Floats, Utterances, combine
 from msa_runtime.errors import MsaError
 from msa_runtime.files import whole_file
+from msa_runtime.present.tables import markdown_table
+from msa_runtime.scoring.records import Record
 from msa_train.data.splits import training_splits
 from msa_train.models import model_named, settings_for
 from msa_train.run import Run, any_divided_by_row_order
 from msa_train.scoring import kept_scores
 from msa_train.studies.grids import STUDIES, Row
+from msa_train.studies.latex import latex_table
 from msa_train.studies.summary import write_summary
 from msa_train.studies.tmmda_views import VIEWS
 from msa_train.training.fit import fit
@@ -36,8 +39,9 @@ def run_study(
     overrides: Mapping[str, Any] | None = None,
     device: str = "auto",
     mapping: LabelMapping | None = None,
+    trackers: Sequence[str] = (),
 ) -> str:
-    """Write NAME.md, NAME.csv and NAME.png in `out`, and return the Markdown."""
+    """Write NAME.md, NAME.tex, NAME.csv and NAME.png in `out`, and return the Markdown."""
     if name not in STUDIES:
         raise MsaError(f"There is no study '{name}'. Choose one of: {', '.join(STUDIES)}.")
     study, overrides = STUDIES[name](combine(data)), dict(overrides or {})
@@ -62,7 +66,8 @@ def run_study(
     for place in range(seeds):
         for index, row in enumerate(study.rows):
             log.info("%s: %s, seed %d", study.title, row.label, first_seed + place)
-            runs[index].append(fit(row.model, splits, folders[index][place], preset, plans[index][place], device))
+            folder, chosen = folders[index][place], plans[index][place]
+            runs[index].append(fit(row.model, splits, folder, preset, chosen, device, trackers=trackers))
 
     # Every row is compared on the same utterances: those that all of them can read.
     for by_seed in runs:
@@ -75,6 +80,7 @@ def run_study(
         f"Preset `{preset}`, {seeds} {'seeds' if seeds > 1 else 'seed'}"
         f"{''.join(f', {key}={value}' for key, value in overrides.items())}. {study.note}"
     )
+    body: str | Sequence[Record]
     if name in VIEWS:
         body = VIEWS[name](runs[0], held_out, out / name)
     else:
@@ -83,10 +89,17 @@ def run_study(
             for row, by_seed in zip(study.rows, runs, strict=True)
         ]
         body = write_summary(study, scores, held_out.labels(), splits.label_scale, out / name)
+    if not isinstance(body, str):  # a table, and not a picture
+        _write(out / f"{name}.tex", latex_table(body, f"{study.title}. {caption.strip()}"))
+        body = markdown_table(body)
     markdown = f"## {study.title}\n\n{caption.strip()}\n\n{body}\n"
-    with whole_file(out / f"{name}.md") as draft:
-        draft.write_text(markdown, encoding="utf-8")
+    _write(out / f"{name}.md", markdown)
     return markdown
+
+
+def _write(path: Path, text: str) -> None:
+    with whole_file(path) as draft:
+        draft.write_text(text, encoding="utf-8")
 
 
 def _overrides_for(row: Row, overrides: Mapping[str, Any], known: set[str], seed: int) -> dict[str, Any]:

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from msa_runtime.data.utterances import Floats
 from msa_runtime.files import whole_file
-from msa_runtime.present.tables import markdown_table, write_records
+from msa_runtime.present.tables import write_records
 from msa_runtime.scoring.metrics import sentiment_metrics
+from msa_runtime.scoring.records import Record
 from msa_train.studies.grids import Study
 
 # The metrics that are shown, with their headings and digits.
@@ -44,12 +45,14 @@ def difference_intervals(scores: Sequence[Floats], labels: Floats, scale: float 
     return np.moveaxis(np.quantile(draws, [0.025, 0.975], axis=0), 0, -1)
 
 
-def write_summary(study: Study, scores: Sequence[Floats], labels: Floats, scale: float, stem: Path) -> str:
+def write_summary(study: Study, scores: Sequence[Floats], labels: Floats, scale: float, stem: Path) -> list[Record]:
+    """Write the CSV and the plot, and return the table that people read."""
     figures = np.array([_figures(row, labels, scale) for row in scores])  # (rows, seeds, metrics)
     seeds = figures.shape[1]
     means, intervals = figures.mean(1), difference_intervals(scores, labels, scale)
     spreads = figures.std(1, ddof=1) if seeds > 1 else np.full_like(means, np.nan)
-    records, shown = [], []
+    records: list[Record] = []
+    shown: list[Record] = []
     for index, row in enumerate(study.rows):
         record: dict[str, Any] = {"row": row.label, "model": row.model, "seeds": seeds}
         cells, differences = {"": row.label}, {}
@@ -75,7 +78,7 @@ def write_summary(study: Study, scores: Sequence[Floats], labels: Floats, scale:
         shown.append(cells | differences | published)
     write_records(records, list(records[0]), "csv", stem.with_suffix(".csv"))
     _plot(study, figures, intervals, scale, stem.with_suffix(".png"))
-    return markdown_table(shown)
+    return shown
 
 
 def _plot(study: Study, figures: NDArray[np.float64], intervals: NDArray[np.float64], scale: float, path: Path) -> None:

@@ -1,6 +1,6 @@
 """Two studies that look inside a trained TMMDA, and do not compare rows."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import msgspec
@@ -11,7 +11,8 @@ from matplotlib.figure import Figure
 from msa_runtime.data.batching import Batches
 from msa_runtime.data.utterances import Utterances
 from msa_runtime.files import whole_file
-from msa_runtime.present.tables import markdown_table, write_records
+from msa_runtime.present.tables import write_records
+from msa_runtime.scoring.records import Record
 from msa_train.models.normalise import Track
 from msa_train.models.tmmda import Tmmda
 from msa_train.run import Run
@@ -31,7 +32,7 @@ def _represented(run: Run, utterances: Utterances) -> Iterator[tuple[Tmmda, list
 
 
 @torch.no_grad()
-def compare_inference(runs: Sequence[Run], utterances: Utterances, stem: Path) -> str:
+def compare_inference(runs: Sequence[Run], utterances: Utterances, stem: Path) -> Sequence[Record]:
     forms = ["mean of 64 passes", "one pass", "expected_token", "expected_output"]
     scores = np.empty((len(forms), len(runs), len(utterances)))
     for place, run in enumerate(runs):
@@ -52,7 +53,7 @@ def compare_inference(runs: Sequence[Run], utterances: Utterances, stem: Path) -
         for form, values in zip(forms, scores, strict=True)
     ]
     write_records(records, list(records[0]), "csv", stem.with_suffix(".csv"))
-    return markdown_table(records)
+    return records
 
 
 @torch.no_grad()
@@ -84,4 +85,5 @@ def plot_tsne(runs: Sequence[Run], utterances: Utterances, stem: Path) -> str:
     return f"![t-SNE of text, mixed and generated tokens]({stem.name}.png)"
 
 
-VIEWS = {"inference": compare_inference, "tsne": plot_tsne}
+# Each gives a table, or Markdown.
+VIEWS: dict[str, Callable[..., Sequence[Record] | str]] = {"inference": compare_inference, "tsne": plot_tsne}

@@ -16,6 +16,7 @@ from msa_train.settings import STUDENT
 from msa_train.training.fit import fit
 from msa_train.training.going_on import on_scale_of
 from msa_train.training.teacher import teacher_scores
+from msa_train.training.tracking import check_trackers
 
 log = logging.getLogger(__name__)
 
@@ -33,11 +34,13 @@ def distill(
     device: str = "auto",
     mapping: LabelMapping | None = None,
     model: str | None = None,
+    trackers: Sequence[str] = (),
 ) -> Run:
     """Labels in `transfer` are ignored. The student is chosen on the true labels of `data`'s validation split."""
     model = model or teacher.record.model
     overrides = {**({} if preset == "nano" else STUDENT), **(overrides or {})}  # nano is a student already
     settings_for(model, preset, overrides)  # a mistake must show before the teacher's long pass
+    check_trackers(trackers)
     data, transfer = ([teacher.encoder.in_words(file) for file in files] for files in (data, transfer))
     if mapping is None and teacher.record.label_mapping:
         mapping = LabelMapping.parse(teacher.record.label_mapping)
@@ -53,7 +56,7 @@ def distill(
     train = replace(combine(lessons), source=f"{splits.train.source} + {extra.source} (model-labelled)")
     lacked = splits.lacked | {name for file in transfer for name in MODALITIES if name not in file.widths}
     taught = replace(splits, train=train, lacked=lacked)
-    return fit(model, taught, out, preset, overrides, device)
+    return fit(model, taught, out, preset, overrides, device, trackers=trackers)
 
 
 def _unseen(transfer: Utterances, splits: Splits) -> Utterances:

@@ -1,7 +1,7 @@
 """From data and settings to a finished run."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from itertools import compress
 from pathlib import Path
@@ -44,6 +44,7 @@ from msa_train.training.loop import Examples, Trainer
 from msa_train.training.plan import Plan, make_plan, sampled
 from msa_train.training.probe import fit_probe
 from msa_train.training.starting_point import backbone_of, starting_point
+from msa_train.training.tracking import tracking
 
 log = logging.getLogger(__name__)
 
@@ -60,13 +61,14 @@ def fit(
     device: str = "auto",
     mapping: LabelMapping | None = None,
     earlier: Run | None = None,
+    trackers: Sequence[str] = (),
 ) -> Run:
     """Train into the folder `out`. The same call resumes an unfinished run, and returns a finished one.
 
     With `earlier`, training goes on from that whole run, and its settings take the preset's place.
     """
     plan = make_plan(model, data, out, preset, overrides or {}, mapping, earlier)
-    accelerator = new_accelerator(device, plan.settings.mixed_precision)
+    accelerator = new_accelerator(device, plan.settings.mixed_precision, trackers, out)
     run = plan.existing_run()
     if run and run.record.outcome:
         log.info("%s is already trained", out)
@@ -105,7 +107,8 @@ def _train(plan: Plan, accelerator: Accelerator) -> None:
     if accelerator.is_main_process:
         _announce(run, splits, network, accelerator)
     trainer = Trainer(run, network, train, accelerator)
-    trainer.fit(valid)
+    with tracking(accelerator, run):
+        trainer.fit(valid)
     if accelerator.is_main_process:
         _finish(run, trainer, valid)
 

@@ -1,10 +1,14 @@
 """Where training runs, and at what precision."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
 
 from msa_runtime.errors import MsaError
+from msa_train.training.tracking import LOGS, check_trackers
 
 
 def torch_device(device: str) -> str:
@@ -14,7 +18,8 @@ def torch_device(device: str) -> str:
     return "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
 
 
-def new_accelerator(device: str, mixed_precision: str) -> Accelerator:
+def new_accelerator(device: str, mixed_precision: str, trackers: Sequence[str] = (), out: Path = Path()) -> Accelerator:
+    check_trackers(trackers)
     on_cpu = torch_device(device) == "cpu"
     if mixed_precision == "auto":
         mixed_precision = fastest_precision(on_cpu)
@@ -22,7 +27,13 @@ def new_accelerator(device: str, mixed_precision: str) -> Accelerator:
     AcceleratorState._reset_state()
     # Without cpu=True, every process that torchrun starts on CPUs takes itself for the main one.
     ddp = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
-    return Accelerator(cpu=on_cpu, mixed_precision=mixed_precision, kwargs_handlers=[ddp])
+    return Accelerator(
+        cpu=on_cpu,
+        mixed_precision=mixed_precision,
+        kwargs_handlers=[ddp],
+        log_with=list(trackers) or None,
+        project_dir=out / LOGS,
+    )
 
 
 def fastest_precision(on_cpu: bool) -> str:

@@ -28,6 +28,7 @@ from msa_train.run import CHECKPOINT, Epoch, Run, saving_tensors
 from msa_train.scoring import TorchEngine, tensors
 from msa_train.settings import Settings
 from msa_train.training.optimisers import optimisers_for, set_rates
+from msa_train.training.tracking import track_epoch
 
 log = logging.getLogger(__name__)
 
@@ -90,6 +91,7 @@ class Trainer:
             if self.accelerator.is_main_process:
                 if not self._finished():
                     self._checkpoint()
+                track_epoch(self.accelerator, self.history)
                 terms = ", ".join(f"{name} loss {value:.3f}" for name, value in losses.items())
                 log.info(
                     "Epoch %d: %s, validation MAE %.3f, %.0f s", len(self.history), terms, mae, self.history[-1].seconds
