@@ -20,6 +20,8 @@ from msa_train.training.fit import fit
 from msa_train.training.optimisers import optimisers_for
 from support import quick
 
+TRAINING_ONLY = {"misa": {"decode"}, "self-mm": {"project", "heads"}, "mmim": {"predictors", "recover"}}
+
 
 def train_export_predict(model, data, backbone, folder, **settings):
     run = fit(model, [data], folder / "run", overrides=quick(backbone, epochs=4, **settings))
@@ -44,6 +46,11 @@ def train_export_predict(model, data, backbone, folder, **settings):
 def test_every_model_trains_exports_and_predicts(model, sample, backbone, tmp_path):
     _, bundle = train_export_predict(model, sample, backbone, tmp_path)
     assert list(bundle.manifest.inputs.features) == list(MODELS[model].modalities)
+    modules = {
+        node.name.split("/")[0].split(".")[0] for node in onnx.load(bundle.folder / "model.fp32.onnx").graph.node
+    }
+    assert "head" in modules
+    assert not modules & TRAINING_ONLY.get(model, set())
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,7 @@ def test_the_kept_epoch_is_the_best_on_validation(run):
     assert outcome.valid["mae"] == pytest.approx(min(epoch.valid_mae for epoch in outcome.history), abs=1e-5)
 
 
-@pytest.mark.parametrize("model", ["gfmam", "tmmda"])
+@pytest.mark.parametrize("model", ["gfmam", "tmmda", "self-mm", "mmim"])
 def test_an_interrupted_run_resumes_to_the_same_weights(model, sample, backbone, tmp_path, monkeypatch):
     settings = quick(backbone, epochs=3, train_share=0.3)
     unbroken = fit(model, [sample], tmp_path / "unbroken", overrides=settings)

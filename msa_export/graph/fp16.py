@@ -14,7 +14,7 @@ from msa_runtime.engines.session import open_session
 
 # A quarter of the largest fp16 number, which leaves room for inputs that calibration did not see.
 SAFE_PEAK = 65504 / 4
-_SENSITIVE_OPERATORS = ["LayerNormalization", "Softmax", "ReduceSum", "Sqrt"]
+_SENSITIVE_OPERATORS = ["LayerNormalization", "Softmax", "ReduceSum", "Sqrt", "Scan"]
 
 
 def activation_peaks(graph: onnx.ModelProto, batches: Iterable[Arrays]) -> dict[str, float]:

@@ -12,6 +12,7 @@ from onnx import helper
 
 from msa_export.graph.builder import Builder
 from msa_export.graph.int8_layers import Int8Layer, Int8Linear
+from msa_export.graph.lstm import emit_lstm
 from msa_export.graph.tiles import emit_scan
 from msa_export.graph.trace import DOMAIN, IR_VERSION, OPSET, Skeleton
 
@@ -84,6 +85,8 @@ def _lower(skeleton: Skeleton, quantised: Mapping[str, Int8Layer], tuned: bool) 
             prefix = f"{op.scope}.body."
             inside = {name.removeprefix(prefix): form for name, form in quantised.items() if name.startswith(prefix)}
             result = emit_scan(op, _lower(skeleton.bodies[op.scope], inside, tuned).graph, *node.input)
+        elif node.op_type == "LstmSteps":
+            result = emit_lstm(op, layer, *node.input)
         elif node.op_type == "Embedding":
             result = op("Gather", layer.weight.numpy(force=True), node.input[0])
         else:

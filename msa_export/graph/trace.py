@@ -1,7 +1,7 @@
 """Trace a model once, into a skeleton from which every precision is built.
 
-Linear layers, embedding tables, attention and tiled work are traced as placeholders in the "msa" domain. `lower.py`
-replaces each with the operators of one precision, so nothing depends on finding patterns in the exporter's output.
+Linear layers, embedding tables, attention, LSTM steps and tiled work are traced as placeholders in the "msa" domain.
+`lower.py` replaces each with one precision's operators, so nothing depends on patterns in the exporter's output.
 """
 
 import logging
@@ -22,11 +22,12 @@ from msa_runtime.bundle import TensorSpec
 from msa_runtime.spec import InputSpec
 from msa_train.layers import Attend
 from msa_train.models.base import SentimentModel
+from msa_train.models.recurrent import LstmSteps
 
 OPSET = 20  # ONNX Runtime 1.24 has CUDA kernels for all that we use at this opset
 IR_VERSION = 10
 DOMAIN = "msa"
-_PLACEHELD = (nn.Linear, nn.Embedding, Attend, Tiled)
+_PLACEHELD = (nn.Linear, nn.Embedding, Attend, LstmSteps, Tiled)
 OUTPUT = TensorSpec("score", "float32", ["batch"])
 
 

@@ -16,6 +16,7 @@ from msa_export.int8.group import Group
 from msa_train.models.base import SentimentModel
 
 _LEAST_WEIGHTS = 8192  # smaller layers take no time, and stay in float
+_MOST_INPUTS = 8192  # rounding needs the covariance of a layer's inputs, so wider ones stay in float too
 _GRADIENT_STRIDE = 4  # a few directions hold most of the gradient, so one batch in this many shows them
 
 _Tables = list[Int4Table | Int8Table]
@@ -47,13 +48,15 @@ class Quantiser:
             if hasattr(layer, "weight") and layer.weight.numel() >= _LEAST_WEIGHTS
         }
         compact = model.reads_text and model.settings.word_bits == 4
-        groups = _groups(model, {name: layer for name, layer in large.items() if isinstance(layer, nn.Linear)}, fitting)
+        linears = {name: layer for name, layer in large.items() if isinstance(layer, nn.Linear)}
+        too_wide = [name for name, layer in linears.items() if layer.in_features > _MOST_INPUTS]
+        groups = _groups(model, {name: layer for name, layer in linears.items() if name not in too_wide}, fitting)
         tables = {name: _tables(layer, compact) for name, layer in large.items() if isinstance(layer, nn.Embedding)}
         effects: dict[Names, Effects] = {names: group.effects for names, group in groups.items()}
         effects |= {(name,): partial(_table_effects, large[name], forms) for name, forms in tables.items()}
         errors = score_errors(model, effects, checking)
 
-        self.layers = [name for names in effects for name in names]
+        self.layers = [name for names in effects for name in names] + too_wide
         self._options = [
             _group_options(names, group, errors[names], names[0] in smoothed_for_free)
             for names, group in groups.items()

@@ -1,10 +1,11 @@
 """What a model must provide to be trained, exported and checked. See docs/adding-a-model.md."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 from torch.nn import functional
 
 from msa_runtime.data.utterances import MODALITIES
@@ -16,11 +17,20 @@ from msa_train.settings import Settings
 
 SettingsT = TypeVar("SettingsT", bound=Settings)
 
+MAIN_STAGE = "main"
+
 
 class Batch(NamedTuple):
     input_ids: Tensor  # (batch, tokens)
     mask: Tensor  # (batch, tokens), false at padding
     tracks: dict[str, Track]  # normalised features, for the modalities that the training data had
+    places: Tensor | None = None  # in training, each utterance's index in the training split
+    stage: str = MAIN_STAGE
+
+    @property
+    def has(self) -> dict[str, Tensor]:
+        """For the text and each track, which utterances have it."""
+        return {"text": self.mask[:, 0]} | {name: track.exists for name, track in self.tracks.items()}
 
 
 class SentimentModel(nn.Module, Generic[SettingsT]):
@@ -28,11 +38,14 @@ class SentimentModel(nn.Module, Generic[SettingsT]):
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # where this model departs from a shared preset
     modalities: ClassVar[tuple[str, ...]] = MODALITIES  # it reads those of these that the data has
     reads_text: ClassVar[bool] = True
+    published: ClassVar[str] = ""  # MAE / Corr / Acc-2 non0 on MOSI, for `study comparison`
+    stages: tuple[str, ...] = (MAIN_STAGE,)  # an epoch passes over the data once for each
 
     def __init__(self, settings: SettingsT, spec: InputSpec, shape: BackboneShape) -> None:
         super().__init__()
         self.settings = settings
         self.text_spec = spec.text
+        self.notes: dict[str, Tensor] = {}  # what training keeps between steps; in checkpoints, but not in the weights
         normalisers: dict[str, Normaliser] = {
             name: Normaliser(feature, settings.probe_above, settings.discount_unfamiliar)
             for name, feature in spec.features.items()
@@ -60,13 +73,29 @@ class SentimentModel(nn.Module, Generic[SettingsT]):
         """Parameters that get an optimiser of their own."""
         return []
 
+    def begin_training(self, labels: Tensor) -> None:
+        """Given the training split's labels, in the order that `Batch.places` counts."""
+
+    def end_epoch(self, epoch: int, summed: Callable[[Tensor], Tensor]) -> None:
+        """Epochs count from 0. Each process saw only its share of the data, and `summed` adds a tensor over all."""
+
+    def text_vector(self, batch: Batch) -> Tensor:
+        """The backbone's one vector for each utterance, from the words alone."""
+        return self.backbone.pool(self.backbone.embed(batch.input_ids), batch.mask, self.settings.pooling)
+
     def task_loss(self, scores: Tensor, labels: Tensor) -> Tensor:
         return (functional.l1_loss if self.settings.loss == "l1" else functional.mse_loss)(scores.float(), labels)
 
-    def forward(self, inputs: Mapping[str, Tensor], labels: Tensor | None = None) -> Any:
+    def forward(
+        self,
+        inputs: Mapping[str, Tensor],
+        labels: Tensor | None = None,
+        places: Tensor | None = None,
+        stage: str = MAIN_STAGE,
+    ) -> Any:
         """Scores for the graph's inputs or, given labels, the losses."""
         batch = self.prepare(inputs)
-        return self.score(batch) if labels is None else self.losses(batch, labels)
+        return self.score(batch) if labels is None else self.losses(batch._replace(places=places, stage=stage), labels)
 
     def prepare(self, inputs: Mapping[str, Tensor]) -> Batch:
         input_ids, mask = inputs["input_ids"], inputs["attention_mask"] != 0
@@ -90,6 +119,13 @@ def regression_head(width: int, dropout: float, start: float = 0.02) -> nn.Modul
     nn.init.normal_(output.weight, std=start)
     nn.init.zeros_(output.bias)
     return nn.Sequential(nn.Dropout(dropout), output, nn.Flatten(0))
+
+
+def call_frozen(module: nn.Module, inputs: Tensor) -> Tensor:
+    """The gradient reaches the inputs, but not the module's weights."""
+    weights = {name: weight.detach() for name, weight in module.named_parameters()}
+    outputs: Tensor = functional_call(module, weights, inputs)
+    return outputs
 
 
 def require_divisor(setting: str, value: int, width: int) -> None:

@@ -66,6 +66,7 @@ class GraphAttentionShift(nn.Module):
 
 class Gfmam(SentimentModel[GfmamSettings]):
     settings_type = GfmamSettings
+    published = "0.689 / 0.809 / 86.4"
     # The paper gives no recipe, so these were chosen on validation data.
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {"loss": "l1", "beta": 0.02},

@@ -18,6 +18,7 @@ class MagSettings(Settings, frozen=True, kw_only=True):
 
 class Mag(SentimentModel[MagSettings]):
     settings_type = MagSettings
+    published = "0.712 / 0.796 / 86.1"
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "edge": {"new_rate": 1e-3},
         "paper": {

@@ -11,17 +11,16 @@ from torch import Tensor, nn
 from msa_runtime.spec import InputSpec, Positive
 from msa_train.backbones.encoder import BackboneShape
 from msa_train.layers import TransformerLayer, key_bias, masked_mean, mlp
-from msa_train.models.base import Batch, SentimentModel, regression_head, require_divisor
+from msa_train.models.base import Batch, SentimentModel, require_divisor
+from msa_train.models.late_fusion import LateHead, LateSettings
 from msa_train.models.normalise import Track
 from msa_train.models.track_encoder import TrackEncoder
-from msa_train.settings import Settings
 
 
-class MultSettings(Settings, frozen=True, kw_only=True):
+class MultSettings(LateSettings, frozen=True, kw_only=True):
     width: Positive = 40
     heads: Positive = 5
     cross_layers: Positive = 2
-    text_shortcut: bool = True
 
 
 class CrossModalTransformer(nn.Module):
@@ -42,25 +41,9 @@ class CrossModalTransformer(nn.Module):
         return target
 
 
-class LateHead(nn.Module):
-    """The score of a model that fuses after the backbone.
-
-    With `shortcut`, it starts as the text model and the fused vector learns a correction. Without, a small
-    backbone's first steps follow the noise of the untrained layers above it, and it ends up behind the words alone.
-    """
-
-    def __init__(self, fused_width: int, text_width: int, dropout: float, shortcut: bool) -> None:
-        super().__init__()
-        self.fused = regression_head(fused_width, dropout, start=0.002 if shortcut else 0.02)
-        self.text = regression_head(text_width, dropout) if shortcut else None
-
-    def forward(self, fused: Tensor, first_token: Tensor) -> Tensor:
-        scores: Tensor = self.fused(fused)
-        return scores + self.text(first_token) if self.text else scores
-
-
 class Mult(SentimentModel[MultSettings]):
     settings_type = MultSettings
+    published = "0.734 / 0.791 / 85.3"
     presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {"text_shortcut": False}}
 
     def __init__(self, settings: MultSettings, spec: InputSpec, shape: BackboneShape) -> None:

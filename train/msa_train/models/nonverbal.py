@@ -34,7 +34,9 @@ class Nonverbal(SentimentModel[NonverbalSettings]):
 
 class Audio(Nonverbal):
     modalities = ("audio",)
+    published = "1.150 / 0.144 / 58.2"
 
 
 class Visual(Nonverbal):
     modalities = ("visual",)
+    published = "1.160 / 0.143 / 57.4"

@@ -26,6 +26,11 @@ class Track(NamedTuple):
     values: Tensor  # (batch, tokens, width)
     present: Tensor  # (batch, tokens), boolean
 
+    @property
+    def exists(self) -> Tensor:
+        """Whether each utterance has any row."""
+        return self.present.float().amax(1) > 0
+
 
 class Normaliser(nn.Module):
     mean: Tensor

@@ -10,12 +10,12 @@ from msa_train.settings import Settings
 
 class Text(SentimentModel[Settings]):
     modalities = ()
+    published = "0.730 / 0.794 / 84.3"
 
     def __init__(self, settings: Settings, spec: InputSpec, shape: BackboneShape) -> None:
         super().__init__(settings, spec, shape)
         self.head = regression_head(shape.width, settings.dropout)
 
     def score(self, batch: Batch) -> Tensor:
-        pooled = self.backbone.pool(self.backbone.embed(batch.input_ids), batch.mask, self.settings.pooling)
-        scores: Tensor = self.head(pooled)
+        scores: Tensor = self.head(self.text_vector(batch))
         return scores

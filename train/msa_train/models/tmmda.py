@@ -5,13 +5,12 @@ from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call
 from torch.nn import functional
 
 from msa_runtime.spec import InputSpec, Positive
 from msa_train.backbones.encoder import BackboneShape
 from msa_train.layers import Attention, TransformerLayer, key_bias, mlp
-from msa_train.models.base import Batch, SentimentModel, regression_head, require_divisor
+from msa_train.models.base import Batch, SentimentModel, call_frozen, regression_head, require_divisor
 from msa_train.models.normalise import Track
 from msa_train.models.track_encoder import TrackEncoder
 from msa_train.settings import Amount, Settings, Share
@@ -36,6 +35,8 @@ class TmmdaSettings(Settings, frozen=True, kw_only=True):
     # Our addition: a task loss on the backbone's own [CLS], in training only. Without it a small backbone follows
     # the noise of the untrained layers above it, and ends up behind the words alone.
     text_weight: Amount = 1.0
+    # Text leaves a layer norm, as the tracks do. Without it a track starts three times as loud as the words.
+    text_norm: bool = False
     # The modules of Table 3.
     ctm: bool = True
     cgan: bool = True
@@ -56,6 +57,7 @@ class TmmdaSettings(Settings, frozen=True, kw_only=True):
 
 class Tmmda(SentimentModel[TmmdaSettings]):
     settings_type = TmmdaSettings
+    published = "0.703 / 0.801 / 86.9"
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         # Table A2. It gives no schedule; a short decaying one did better on validation data than a constant rate.
         "paper": {
@@ -69,6 +71,7 @@ class Tmmda(SentimentModel[TmmdaSettings]):
         width, heads, names = settings.width, settings.heads, ["text", *self.widths]
         require_divisor("heads", heads, width)
         self.project_text = nn.Linear(shape.width, width)
+        self.text_norm = nn.LayerNorm(width) if settings.text_norm else nn.Identity()
         self.encoders = nn.ModuleDict(
             {
                 name: TrackEncoder(inputs, width, heads, shape.positions, settings.dropout)
@@ -110,8 +113,7 @@ class Tmmda(SentimentModel[TmmdaSettings]):
                 add("jsd", self.settings.jsd_weight, jensen_shannon(real, generated), present)  # eq. 17
             if self.settings.cgan:  # eq. 13; softplus(-x) is -log D, and softplus(x) is -log(1 - D)
                 judge = self.discriminators[name]
-                frozen = {key: weight.detach() for key, weight in judge.named_parameters()}
-                fooled = functional.softplus(-functional_call(judge, frozen, generated).float())
+                fooled = functional.softplus(-call_frozen(judge, generated).float())
                 caught = functional.softplus(-judge(real.detach()).float()) + functional.softplus(
                     judge(generated.detach()).float()
                 )
@@ -126,7 +128,7 @@ class Tmmda(SentimentModel[TmmdaSettings]):
         """Section 3.2: X_L, X_A and X_V, each (batch, tokens, d). Also the backbone's own [CLS]."""
         words = self.backbone.encode(self.backbone.embed(batch.input_ids), batch.mask)
         nonverbal = {name: encode(batch.tracks[name]) for name, encode in self.encoders.items()}
-        return {"text": Track(self.project_text(words), batch.mask), **nonverbal}, words[:, 0]
+        return {"text": Track(self.text_norm(self.project_text(words)), batch.mask), **nonverbal}, words[:, 0]
 
     def mixup_choices(self, raw: dict[str, Track], name: str) -> list[tuple[float, Tensor]]:
         """The three possible tokens with their probabilities. Where a donor is absent, a token stays itself."""

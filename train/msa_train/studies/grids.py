@@ -7,6 +7,7 @@ from typing import Any
 
 from msa_runtime.data.utterances import MODALITIES, Utterances
 from msa_runtime.errors import MsaError
+from msa_train.models import MODELS
 
 
 @dataclass(frozen=True)
@@ -33,23 +34,13 @@ _RHO = [("rho_lv", "rho_la"), ("rho_vl", "rho_va"), ("rho_al", "rho_av")]
 
 
 def _comparison(data: Utterances) -> Study:
-    published = {
-        "text": "0.730 / 0.794 / 84.3",
-        "gfmam": "0.689 / 0.809 / 86.4",
-        "tmmda": "0.703 / 0.801 / 86.9",
-        "mag": "0.712 / 0.796 / 86.1",
-        "mult": "0.734 / 0.791 / 85.3",
-        "audio": "1.150 / 0.144 / 58.2",
-        "visual": "1.160 / 0.143 / 57.4",
-    }
     rows = [
-        Row(name, name, {}, figures)
-        for name, figures in published.items()
-        if name not in MODALITIES or name in data.widths
+        Row(name, name, {}, kind.published)
+        for name, kind in ({"text": MODELS["text"]} | MODELS).items()
+        if kind.reads_text or data.widths.keys() & kind.modalities
     ]
-    return Study(
-        "Model comparison", rows, note="Published figures are on MOSI, with three aligned modalities and BERT-base."
-    )
+    note = "Published figures are on MOSI, with three aligned modalities, as the GFMAM and TMMDA papers give them."
+    return Study("Model comparison", rows, note=note)
 
 
 def _compensation(data: Utterances) -> Study:

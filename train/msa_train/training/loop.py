@@ -23,7 +23,7 @@ from msa_runtime.data.utterances import Floats
 from msa_runtime.errors import MsaError
 from msa_runtime.scoring.batches import score_with
 from msa_train.data.lending import Lender
-from msa_train.models.base import SentimentModel
+from msa_train.models.base import MAIN_STAGE, SentimentModel
 from msa_train.run import CHECKPOINT, Epoch, Run, saving_tensors
 from msa_train.scoring import TorchEngine, tensors
 from msa_train.settings import Settings
@@ -66,6 +66,8 @@ class Trainer:
         self.wrapped, self.optimisers = accelerator.prepare(model), optimisers_for(model)
         self.history: list[Epoch] = []
         self.best_weights: dict[str, Tensor] = {}
+        self.labels = torch.from_numpy(train.labels).to(accelerator.device)
+        model.begin_training(self.labels)
 
     @property
     def best_epoch(self) -> int:
@@ -98,9 +100,15 @@ class Trainer:
                 )
 
     def train_epoch(self, epoch: int) -> dict[str, float]:
-        settings, accelerator = self.settings, self.accelerator
         # Seeded by the epoch, a resumed run takes exactly the steps that an unbroken one would.
-        rng = np.random.default_rng([settings.seed, epoch])
+        rng, losses = np.random.default_rng([self.settings.seed, epoch]), {}
+        for stage in self.model.stages:
+            losses |= self._train_stage(epoch, stage, rng)
+        self.model.end_epoch(epoch, lambda tensor: self.accelerator.reduce(tensor, "sum"))
+        return losses
+
+    def _train_stage(self, epoch: int, stage: str, rng: np.random.Generator) -> dict[str, float]:
+        settings, accelerator = self.settings, self.accelerator
         batches = bucketed_batches([len(item) for item in self.train.items], settings.batch_size, rng)
         torch.manual_seed(int(rng.integers(2**62)) + accelerator.process_index)
         totals: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=accelerator.device))
@@ -110,24 +118,24 @@ class Trainer:
             share = batch[accelerator.process_index :: accelerator.num_processes] or batch[:1]
             progress = (epoch + (step + 0.5) / len(batches)) / self.epochs
             items = [self.lender.completed(index, rng) for index in share]
-            for name, loss in self._step(items, self.train.labels[share], progress).items():
+            for name, loss in self._step(items, share, stage, progress).items():
                 totals[name] += loss
         return {name: total.item() / len(batches) for name, total in totals.items()}
 
-    def _step(self, items: list[Encoded], targets: Floats, progress: float) -> dict[str, Tensor]:
+    def _step(self, items: list[Encoded], share: list[int], stage: str, progress: float) -> dict[str, Tensor]:
         device = self.accelerator.device
-        labels = torch.from_numpy(targets).to(device)
         passes = Batches(self.run.encoder, items, _PASS_TOKENS.get(device.type, _PASS_TOKENS["cpu"]))
         losses: dict[str, Tensor] = defaultdict(lambda: torch.zeros((), device=device))
         for part, inputs in zip(passes.places, passes, strict=True):
             # Processes exchange gradients once, after their last part.
             with nullcontext() if part is passes.places[-1] else self.accelerator.no_sync(self.wrapped):
-                terms, weight = self.wrapped(tensors(inputs, device), labels[part]), len(part) / len(items)
+                places, weight = torch.tensor(share, device=device)[part], len(part) / len(items)
+                terms = self.wrapped(tensors(inputs, device), self.labels[places], places, stage)
                 self.accelerator.backward(sum(terms.values()) * weight)
             for name, loss in terms.items():
                 losses[name] += loss.detach() * weight
         self._update(progress)
-        if self.average:
+        if self.average and stage == MAIN_STAGE:
             self.average.update_parameters(self.model)
         return losses
 
@@ -155,6 +163,7 @@ class Trainer:
             "parts": [part.state_dict() for part in self._stateful()],
             "history": msgspec.to_builtins(self.history),
             "best_weights": self.best_weights,
+            "notes": self.model.notes,
         }
         with saving_tensors(self.run.folder / CHECKPOINT) as draft:
             torch.save(state, draft)
@@ -168,6 +177,7 @@ class Trainer:
             for part, saved in zip(self._stateful(), state["parts"], strict=False):
                 part.load_state_dict(saved)
             self.history, self.best_weights = msgspec.convert(state["history"], list[Epoch]), state["best_weights"]
+            self.model.notes |= {name: kept.to(self.labels.device) for name, kept in state.get("notes", {}).items()}
         except Exception as error:  # a torn file can make PyTorch raise anything
             raise MsaError(
                 f"{path} is cut off or damaged. Restore it, or delete it to train this run from its first epoch."

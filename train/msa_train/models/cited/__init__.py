@@ -1,0 +1,1 @@
+"""The baselines that the two papers compare with, each on the same pretrained backbone as the other models."""
