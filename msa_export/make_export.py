@@ -24,7 +24,7 @@ from msa_runtime.media.front_end import UnpreparedError
 from msa_runtime.media.request import FeatureRequest
 from msa_runtime.present.inspection import describe_graphs
 from msa_train.data.sample import synthetic_sample
-from msa_train.models import model_named
+from msa_train.registry import model_named
 from msa_train.run import RECORD, Run
 from msa_train.starter.stored import STARTER_MODELS, run_named, starter_run
 from msa_train.training.fit import fit

@@ -119,9 +119,9 @@ def test_each_of_mmims_stages_trains_its_own_weights(sample, backbone, tmp_path)
     assert list(run.record.outcome.history[0].losses) == ["likelihood", "task", "contrast", "bound"]
 
 
-@torch.no_grad()
 def test_self_mm_generates_each_modalitys_labels_and_weighs_them(sample, backbone, tmp_path):
     _, model, inputs, labels = model_and_inputs("self-mm", sample, backbone, tmp_path)
+    model.requires_grad_(False)
     places = torch.randperm(12)
     model.begin_training(labels[places.argsort()])
     assert model(inputs, labels, places)["audio"] == 0  # its labels are still the utterances'
@@ -143,4 +143,4 @@ def test_self_mm_generates_each_modalitys_labels_and_weighs_them(sample, backbon
     )
     loss = ((expected - given).abs().tanh() * (model.heads["audio"](projected) - expected).abs()).sum() / 12
     assert loss > 0
-    assert model(inputs, labels, places)["audio"] == pytest.approx(loss, abs=1e-3)
+    assert model(inputs, labels, places)["audio"] == pytest.approx(loss.item(), abs=1e-3)

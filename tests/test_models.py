@@ -12,9 +12,9 @@ from scipy.spatial.distance import jensenshannon
 from msa_export.export import export
 from msa_export.precisions import Graphs
 from msa_runtime import Predictor
-from msa_train.models import MODELS
 from msa_train.models.normalise import Track
 from msa_train.models.tmmda import jensen_shannon
+from msa_train.registry import MODELS
 from msa_train.scoring import score_run, tensors
 from msa_train.training.fit import fit
 from msa_train.training.optimisers import optimisers_for

@@ -9,7 +9,7 @@ from msa_runtime import MsaError, Predictor
 from msa_runtime.data.readers.npz_writer import write_npz
 from msa_train.cli import main as msa_train
 from msa_train.data.augment import augmented
-from msa_train.models import settings_for
+from msa_train.registry import settings_for
 from msa_train.run import Run
 from msa_train.scoring import score_run
 from msa_train.studies.grids import STUDIES

@@ -74,7 +74,7 @@ def main() -> None:
 @_training_options
 def fit_command(model: str | None, folder: Path | None, **given: Any) -> None:
     """Train a model, keeping the epoch that does best on validation data."""
-    from msa_train.models import model_named
+    from msa_train.registry import model_named
     from msa_train.starter.stored import run_named
     from msa_train.training.fit import fit
 

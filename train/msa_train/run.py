@@ -18,8 +18,8 @@ from msa_runtime.errors import MsaError
 from msa_runtime.files import whole_file
 from msa_runtime.spec import Division, InputSpec, TrainedOn
 from msa_train.backbones.encoder import BackboneShape
-from msa_train.models import model_named
 from msa_train.models.base import SentimentModel
+from msa_train.registry import model_named
 from msa_train.settings import checked
 
 FORMAT_VERSION = 3

@@ -7,7 +7,7 @@ from typing import Any
 
 from msa_runtime.data.utterances import MODALITIES, Utterances
 from msa_runtime.errors import MsaError
-from msa_train.models import MODELS
+from msa_train.registry import MODELS
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from msa_runtime.files import whole_file
 from msa_runtime.present.tables import markdown_table
 from msa_runtime.scoring.records import Record
 from msa_train.data.splits import training_splits
-from msa_train.models import model_named, settings_for
+from msa_train.registry import model_named, settings_for
 from msa_train.run import Run, any_divided_by_row_order
 from msa_train.scoring import kept_scores
 from msa_train.studies.grids import STUDIES, Row

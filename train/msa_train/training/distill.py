@@ -10,7 +10,7 @@ from msa_runtime.data.labels import LabelMapping
 from msa_runtime.data.utterances import MODALITIES, Floats, Utterances, combine
 from msa_train.data.augment import augmented
 from msa_train.data.splits import Splits, training_splits
-from msa_train.models import settings_for
+from msa_train.registry import settings_for
 from msa_train.run import Run, any_divided_by_row_order
 from msa_train.settings import STUDENT
 from msa_train.training.fit import fit

@@ -11,8 +11,8 @@ from msa_runtime.data.screening import check_feature_kinds, screen_features
 from msa_runtime.errors import MsaError
 from msa_runtime.spec import InputSpec
 from msa_train.data.splits import Splits
-from msa_train.models import model_named
 from msa_train.models.base import SentimentModel
+from msa_train.registry import model_named
 from msa_train.run import Run
 from msa_train.settings import Settings, checked
 

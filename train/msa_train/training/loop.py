@@ -101,7 +101,7 @@ class Trainer:
 
     def train_epoch(self, epoch: int) -> dict[str, float]:
         # Seeded by the epoch, a resumed run takes exactly the steps that an unbroken one would.
-        rng, losses = np.random.default_rng([self.settings.seed, epoch]), {}
+        rng, losses = np.random.default_rng([self.settings.seed, epoch]), dict[str, float]()
         for stage in self.model.stages:
             losses |= self._train_stage(epoch, stage, rng)
         self.model.end_epoch(epoch, lambda tensor: self.accelerator.reduce(tensor, "sum"))

@@ -19,8 +19,8 @@ from msa_runtime.spec import InputSpec
 from msa_train.backbones.pretrained import Pretrained
 from msa_train.data.sample import SYNTHETIC
 from msa_train.data.splits import Splits, training_splits
-from msa_train.models import model_named, settings_for
 from msa_train.models.normalise import describe_features
+from msa_train.registry import model_named, settings_for
 from msa_train.run import CALIBRATION, PARITY, RECORD, WEIGHTS, Run, RunRecord, any_divided_by_row_order
 from msa_train.settings import Settings
 from msa_train.training.going_on import inputs_after, settings_after, splits_after
