@@ -93,7 +93,7 @@ $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	rm -f .venv/.ready-*
 	$(BIN)/pip uninstall --quiet --yes onnxruntime onnxruntime-gpu 2>/dev/null
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[train,media,microphone,serve,tables,$(EXTRA),dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[train,media,microphone,ray,serve,tables,$(EXTRA),dev]"
 	touch $@
 
 # Optimum needs an older transformers than ours, so the peers have an environment of their own.

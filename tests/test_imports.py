@@ -25,7 +25,7 @@ TIERS = [
     ["msa_runtime.stream_scoring"],
     ["msa_runtime.predictor"],
     ["msa_runtime.present"],
-    ["msa_runtime.serving"],
+    ["msa_runtime.serving", "msa_runtime.cluster"],
     ["msa_runtime.cli"],
     ["msa_train"],
     ["msa_export"],

@@ -11,7 +11,7 @@ from msa_runtime.data.screening import refuse_unreadable
 from msa_runtime.data.utterances import Utterances
 from msa_runtime.engines.forking import abandon, restart_after_fork
 from msa_runtime.errors import MsaError
-from msa_runtime.load import Loader
+from msa_runtime.load import Loaded, Loader
 from msa_runtime.media.request import FeatureRequest
 from msa_runtime.scoring.records import Scored, ScoredFiles
 
@@ -28,6 +28,16 @@ class FileOptions:
     def __post_init__(self) -> None:
         if self.speakers is not None and self.speakers < 1:
             raise MsaError(f"speakers must be at least 1, not {self.speakers}.")
+
+    def request_for(self, bundle: Bundle) -> FeatureRequest:
+        return replace(FeatureRequest.by(bundle.manifest.inputs, self.without, bundle.folder), speakers=self.speakers)
+
+
+@dataclass(frozen=True)
+class AlreadyScored(Loaded):
+    """A recording that was scored where it was heard."""
+
+    result: Scored = field(kw_only=True)
 
 
 class Scorer(Protocol):
@@ -60,6 +70,9 @@ def score_files(predictor: Scorer, loader: Loader, paths: Sequence[Path], option
     """One bad file spoils no other. If there is no other, its problem is raised."""
     results, problems = [], []
     for loaded in loader.each(paths):
+        if isinstance(loaded, AlreadyScored):
+            results.append(loaded.result)
+            continue
         if loaded.utterances is None:
             problems.append(str(loaded.problem))
             continue
@@ -88,8 +101,7 @@ class KeptLoader:
         key, last = (set(options.without), options.split, options.columns, options.speakers), self._last
         # Named columns keep a note of where they were found, so they cannot serve twice.
         if last is None or last[0] != key or options.columns.roles or options.columns.kept:
-            request = FeatureRequest.by(self._bundle.manifest.inputs, options.without, self._bundle.folder)
-            loader = Loader(replace(request, speakers=options.speakers), options.split, self._jobs, options.columns)
+            loader = Loader(options.request_for(self._bundle), options.split, self._jobs, options.columns)
             last = self._last = key, loader
         return last[1]
 

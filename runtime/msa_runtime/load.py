@@ -18,7 +18,7 @@ from msa_runtime.media.extraction.folders import recordings_under, unreadable
 from msa_runtime.media.request import FeatureRequest, is_recording
 
 if TYPE_CHECKING:
-    from msa_runtime.media.extraction.extractor import Extractor
+    from msa_runtime.media.extraction.extractor import Extracted, Extractor
     from msa_runtime.media.live.sources import Source
 
 log = logging.getLogger(__name__)
@@ -48,7 +48,10 @@ def read_what_can_be(
     path: Path, request: FeatureRequest, split: str, jobs: int, columns: Columns | None = None
 ) -> tuple[Utterances, list[str]]:
     """The utterances, and a message for each clip of a list, or recording of a folder, that was left out."""
-    loader = Loader(request, split, jobs, columns)
+    return read_with(Loader(request, split, jobs, columns), path)
+
+
+def read_with(loader: "Loader", path: Path) -> tuple[Utterances, list[str]]:
     if _is_folder_of_recordings(path):
         loaded = list(loader.each(recordings_under(path)))
         whole = combine([part.utterances for part in loaded if part.utterances is not None])
@@ -58,7 +61,7 @@ def read_what_can_be(
         if alone.utterances is None:
             raise MsaError(alone.problem)
         return alone.utterances, []
-    return loader.with_clips_heard(read_stored(path, columns).split(split))
+    return loader.with_clips_heard(loader.as_stored(path))
 
 
 @dataclass(frozen=True)
@@ -103,16 +106,20 @@ class Loader:
                 else:
                     yield from self._stored(path)
 
+    def as_stored(self, path: Path) -> Utterances:
+        return read_stored(path, self._columns).split(self._split)
+
     def with_clips_heard(self, data: Utterances) -> tuple[Utterances, list[str]]:
         """Data that is a clip list gains its words and features. There is a message for each clip that is left out."""
         if not self._needs_its_clips(data):
             return data, []
         self._request.check_available(data.source)
-        from msa_runtime.media.extraction.many import extract_clips  # needs the media extra
+        from msa_runtime.media.extraction.many import usable_clips  # needs the media extra
 
         extractor = self._loaded_extractor(threads=1, has_openface=any("openface" in item.files for item in data))
         log.info("Running the front end's networks on the clips of %s", data.source)
-        extracted, problems = extract_clips(replace(data, layout="clip list"), extractor)
+        clips = replace(data, layout="clip list")
+        extracted, problems = usable_clips(clips, self._heard_clips(clips, extractor), extractor)
         return self._request.declared_in(extracted), problems
 
     def live(self, source: "Source", exact: bool) -> Iterator[Utterances]:
@@ -133,7 +140,7 @@ class Loader:
 
     def _stored(self, path: Path) -> Iterator[Loaded]:
         try:
-            stored = read_stored(path, self._columns).split(self._split)
+            stored = self.as_stored(path)
         except MsaError as error:
             yield Loaded(path, problem=str(error))
         except OSError as error:
@@ -150,10 +157,21 @@ class Loader:
         if self._split != "all":
             raise MsaError(f"Recordings have no '{self._split}' split. Take every utterance with --split all.")
         from msa_runtime.media.extraction.extractor import threads_for  # needs the media extra
-        from msa_runtime.media.extraction.many import extract_recordings
 
         extractor = self._loaded_extractor(threads_for(paths[0], self._jobs) if len(paths) == 1 else 1)
         log.info("Running the front end's networks on %s", what)
+        yield from self._heard_recordings(paths, extractor)
+
+    # A cluster's loader has its workers do these two.
+
+    def _heard_clips(self, clips: Utterances, extractor: "Extractor") -> "list[Extracted | str]":
+        from msa_runtime.media.extraction.many import extract_clips
+
+        return extract_clips(clips, extractor)
+
+    def _heard_recordings(self, paths: Sequence[Path], extractor: "Extractor") -> Iterator[Loaded]:
+        from msa_runtime.media.extraction.many import extract_recordings
+
         for path, result in zip(paths, extract_recordings(paths, extractor), strict=True):
             if isinstance(result, str):
                 yield Loaded(path, problem=result)

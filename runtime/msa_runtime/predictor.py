@@ -141,10 +141,14 @@ class Predictor:
         lists_modalities: bool = False,
     ) -> Scored:
         """The scores, with all that goes into their records."""
-        spec, without = self.bundle.manifest.inputs, _names(without)
-        check_feature_kinds(utterances, spec, without)
-        utterances = self.encoder.in_words(utterances) if explained else self.encoder.in_own_tokens(utterances)
-        screen_features(utterances, spec, without, allow_unfamiliar)
+        without = _names(without)
+        screened = self.screened(utterances, without, allow_unfamiliar, explained)
+        return self.scored_as_it_is(screened, without, explained, lists_modalities)
+
+    def scored_as_it_is(
+        self, utterances: Utterances, without: Collection[str], explained: bool, lists_modalities: bool
+    ) -> Scored:
+        """For what `screened` gave, or any part of it."""
         parts, modalities = [], []
         for part in self._parts(utterances):
             with collector_paused() if len(utterances) > _CHUNK else nullcontext():
@@ -156,9 +160,19 @@ class Predictor:
         scores, readable = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         explanation = None
         if explained:
-            used = [name for name in spec.features if name not in without]
+            used = [name for name in self.bundle.manifest.inputs.features if name not in without]
             explanation = explanation_of(self._graph_scores, utterances, scores, readable, used)
         return Scored(utterances, scores, readable, explanation, modalities if lists_modalities else None)
+
+    def screened(
+        self, utterances: Utterances, without: Collection[str], allow_unfamiliar: bool, explained: bool
+    ) -> Utterances:
+        """The utterances in the form that is scored, once the checks that need the whole input have passed."""
+        spec = self.bundle.manifest.inputs
+        check_feature_kinds(utterances, spec, without)
+        utterances = self.encoder.in_words(utterances) if explained else self.encoder.in_own_tokens(utterances)
+        screen_features(utterances, spec, without, allow_unfamiliar)
+        return utterances
 
     def scored_files(self, paths: Sequence[Path], options: FileOptions) -> ScoredFiles:
         self._open_engine()  # before any file is read

@@ -54,6 +54,7 @@ def inspect(path: Path, output: Path | None, mapping: LabelMapping | None, roles
 @click.option("--for", "bundle", type=Path, help="Make the features that this bundle reads. [default: the usual ones]")
 @click.option("--jobs", type=options.COUNT, help="Clips at a time. [default: one for each core]")
 @options.speakers_option
+@options.ray_option
 @options.labels_option
 @options.column_option
 def extract(
@@ -63,6 +64,7 @@ def extract(
     bundle: Path | None,
     jobs: int | None,
     speakers: int | None,
+    cluster: str | None,
     mapping: LabelMapping | None,
     roles: tuple[str, ...],
 ) -> None:
@@ -73,7 +75,12 @@ def extract(
         request = FeatureRequest.by(Bundle.open(bundle).manifest.inputs, without, bundle)
     request = replace(request, speakers=speakers)
     columns = Columns.parse(roles)
-    data, bad_clips = read_what_can_be(clips, request, "all", jobs or usable_cores(), columns)
+    if cluster:
+        from msa_runtime.cluster.commands import read_on_cluster  # needs the ray extra
+
+        data, bad_clips = read_on_cluster(cluster, clips, request, jobs or 1, columns)
+    else:
+        data, bad_clips = read_what_can_be(clips, request, "all", jobs or usable_cores(), columns)
     columns.check_all_found()
     if data or not bad_clips:
         write_npz(labels.for_conversion(as_words(data), mapping), output)

@@ -1,6 +1,7 @@
 """Command-line options that more than one command takes."""
 
 import logging
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -36,6 +37,15 @@ def _as_mapping(context: click.Context, parameter: click.Parameter, text: str | 
         raise click.ClickException(printable(str(error))) from error
 
 
+def _as_address(context: click.Context, parameter: click.Parameter, text: str | None) -> str | None:
+    if text is not None and not re.fullmatch(r"local|auto|([\w.-]+|\[[\w:]+\]):\d{4,5}", text):
+        raise click.ClickException(
+            f"--ray takes a cluster's HOST:PORT or auto, not '{printable(text)}'. "
+            "To start a cluster on this machine, put --ray by itself after the inputs."
+        )
+    return text
+
+
 def announced(predictor: Predictor) -> Predictor:
     log.info("Bundle %s", predictor)
     return predictor
@@ -52,6 +62,15 @@ labels_option = click.option(
 )
 speakers_option = click.option(
     "--speakers", type=COUNT, metavar="N", help="Tell N speakers apart in a recording that has them on one channel."
+)
+ray_option = click.option(
+    "--ray",
+    "cluster",
+    metavar="[ADDRESS]",
+    is_flag=False,
+    flag_value="local",
+    callback=_as_address,
+    help="Run on the Ray cluster at HOST:PORT or auto. With no address, start one on this machine.",
 )
 column_option = click.option(
     "--column", "roles", metavar="ROLE=NAME", multiple=True, help="A table's column for a role, such as text=Review."

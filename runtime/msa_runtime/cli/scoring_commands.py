@@ -12,7 +12,7 @@ from msa_runtime.cli.command import Command
 from msa_runtime.cli.outputs import check_outputs
 from msa_runtime.data.labels import LabelMapping
 from msa_runtime.data.readers.tables.columns import Columns
-from msa_runtime.errors import PartlyReadError
+from msa_runtime.errors import MsaError, PartlyReadError
 from msa_runtime.file_scoring import FileOptions, score_file
 from msa_runtime.load import read
 from msa_runtime.media.request import FeatureRequest
@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 @options.speakers_option
 @options.explain_option
 @click.option("--report", type=Path, metavar="PAGE", help="Also write the scores and their explanation as a web page.")
+@options.ray_option
 @options.scoring_options
 def predict(
     inputs: tuple[Path, ...],
@@ -41,6 +42,7 @@ def predict(
     speakers: int | None,
     explained: bool,
     report: Path | None,
+    cluster: str | None,
     without: tuple[str, ...],
     allow_unfamiliar: bool,
     roles: tuple[str, ...],
@@ -50,13 +52,18 @@ def predict(
 ) -> None:
     """Score each utterance in INPUTS: tables, data files, recordings, folders of them, or - for standard input."""
     form, columns = format_for(form, output), Columns.parse(roles, kept)
-    predictor = options.announced(Predictor(**engine))
+    predictor = options.announced(Predictor(**(_for_a_worker(engine) if cluster else engine)))
     check_outputs([output, report], [*inputs, predictor.bundle.folder])
     how = FileOptions(without, allow_unfamiliar, explained or bool(report), split, columns, speakers)
-    if inputs == (Path("-"),) and split == "all" and not (output or report):
+    if inputs == (Path("-"),) and split == "all" and not (output or report or cluster):
         _write_as_they_come(predictor.scored_lines(how), form)
         return
-    scored = predictor.scored_files(inputs, how)
+    if cluster:
+        from msa_runtime.cluster.commands import score_on_cluster  # needs the ray extra
+
+        scored = score_on_cluster(cluster, predictor, inputs, how)
+    else:
+        scored = predictor.scored_files(inputs, how)
     check_outputs([output, report], scored.named_files)  # only now is it known what a clip list names
     if report:
         write_report(report, scored, predictor.bundle.manifest.description)
@@ -65,6 +72,12 @@ def predict(
     write_records(scored.records(shown), shown, form, output)
     if scored.problems:
         raise PartlyReadError(scored.problems)
+
+
+def _for_a_worker(engine: dict[str, Any]) -> dict[str, Any]:
+    if engine["device"] == "cuda":
+        raise MsaError("With --ray, the workers score on their CPUs. Leave out --device cuda, or --ray.")
+    return engine | {"device": "cpu", "threads": engine["threads"] or 1}
 
 
 def _write_as_they_come(batches: Iterable[Rows], form: str) -> None:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -27,47 +27,65 @@ _LONG_SECONDS = 120  # a longer recording has enough windows for all the cores, 
 Input = TypeVar("Input", Path, Utterance)
 
 
-def extract_recordings(paths: Sequence[Path], extractor: Extractor) -> Iterator[Utterances | str]:
-    """For each in turn, its utterances or what is wrong with it. Where there are several, the results are kept."""
-    neighbours, cache = Neighbours(), Cache(extractor.sessions, extractor.speaker_count)
+class Extraction:
+    """For each file in turn, what it holds or what is wrong with it. No result depends on another file."""
 
-    def extract(path: Path, is_alone: bool) -> Extracted:
-        recording = extractor.files_of(path, neighbours)
-        work = partial(extractor.conversation, recording, is_alone)
-        if len(paths) > 1:
-            return cache.kept_or_made(recording, None, work)
-        for file in filter(None, (recording.subtitles, recording.rttm)):
-            log.info("Taking the %s from %s", "speakers" if file is recording.rttm else "words", file)
-        return work()
+    def __init__(self, extractor: Extractor) -> None:
+        self.extractor, self._neighbours = extractor, Neighbours()
+        self._recordings, self._clips = Cache(extractor.sessions, extractor.speaker_count), Cache(extractor.sessions)
 
-    def results() -> Iterator[Extracted | str]:
+    def recordings(self, paths: Sequence[Path], is_one_of_many: bool) -> Iterator[Extracted | str]:
+        """The results of one among many are kept."""
+
+        def extract(path: Path, is_alone: bool) -> Extracted:
+            recording = self.extractor.files_of(path, self._neighbours)
+            work = partial(self.extractor.conversation, recording, is_alone)
+            if is_one_of_many:
+                return self._recordings.kept_or_made(recording, None, work)
+            for file in filter(None, (recording.subtitles, recording.rttm)):
+                log.info("Taking the %s from %s", "speakers" if file is recording.rttm else "words", file)
+            return work()
+
         for is_alone, run in groupby(paths, lambda path: len(paths) == 1 or not is_shorter(path, _LONG_SECONDS)):
             attempt = partial(_attempt, partial(extract, is_alone=is_alone))
-            yield from map_in_order(attempt, run, 1 if is_alone else extractor.workers)
+            yield from map_in_order(attempt, run, 1 if is_alone else self.extractor.workers)
 
+    def clips(self, items: Iterable[Utterance]) -> Iterator[Extracted | str]:
+        """The results are kept."""
+        return map_in_order(partial(_attempt, self._clip), items, self.extractor.workers)
+
+    def _clip(self, item: Utterance) -> Extracted:
+        if "file" not in item.files:
+            raise MsaError("it names no recording under 'file'.")
+        path = item.files["file"]
+        subtitles = None if item.words else self._neighbours.subtitles_of(path)
+        recording = Recording(path, subtitles, openface=self.extractor.openface_of(path, item.files.get("openface")))
+        work = partial(self.extractor.clip, recording, item.words)
+        return self._clips.kept_or_made(recording, list(item.words), work)
+
+
+def extract_recordings(paths: Sequence[Path], extractor: Extractor) -> Iterator[Utterances | str]:
+    """For each in turn, its utterances or what is wrong with it."""
+    results = Extraction(extractor).recordings(paths, is_one_of_many=len(paths) > 1)
     with file_counter(len(paths)) as counter:
-        for path, name, result in zip(paths, unique_names(paths), results(), strict=True):
+        for path, name, result in zip(paths, unique_names(paths), results, strict=True):
             counter.update()
             yield result if isinstance(result, str) else extractor.named(result, path, name)
 
 
-def extract_clips(clips: Utterances, extractor: Extractor) -> tuple[Utterances, list[str]]:
-    """The clips that could be read, and a message for each that could not. The results are kept."""
-    neighbours, cache = Neighbours(), Cache(extractor.sessions)
-
-    def extract(item: Utterance) -> Extracted:
-        if "file" not in item.files:
-            raise MsaError("it names no recording under 'file'.")
-        path = item.files["file"]
-        subtitles = None if item.words else neighbours.subtitles_of(path)
-        recording = Recording(path, subtitles, openface=extractor.openface_of(path, item.files.get("openface")))
-        return cache.kept_or_made(recording, list(item.words), partial(extractor.clip, recording, item.words))
-
+def extract_clips(clips: Utterances, extractor: Extractor) -> list[Extracted | str]:
     results = []
     with file_counter(len(clips)) as counter:
-        for result in map_in_order(partial(_attempt, extract), clips, extractor.workers):
+        for result in Extraction(extractor).clips(clips):
             counter.update()
             results.append(result)
+    return results
+
+
+def usable_clips(
+    clips: Utterances, results: Sequence[Extracted | str], extractor: Extractor
+) -> tuple[Utterances, list[str]]:
+    """The clips that could be read, with their words and features, and a message for each that could not."""
     can_judge = _can_judge_texts(results)
     kept, problems, ids_by_remark = [], [], defaultdict(list)
     for item, result in zip(clips, results, strict=True):
