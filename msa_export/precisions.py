@@ -15,6 +15,7 @@ from msa_export.verify.unusual import unusual_texts
 from msa_runtime.data.batching import Batches
 from msa_runtime.data.readers import read_stored
 from msa_runtime.data.utterances import Arrays
+from msa_runtime.errors import MsaError
 from msa_train.run import CALIBRATION, Run
 from msa_train.scoring import tensors
 
@@ -30,6 +31,11 @@ class Graphs:
     def __init__(self, run: Run) -> None:
         self.run = run
         self.model = run.trained_model().requires_grad_(False)
+        if (size := sum(weight.nbytes for weight in self.model.parameters())) >= onnx.checker.MAXIMUM_PROTOBUF:
+            raise MsaError(
+                f"The model in {run.folder} has {size / 1e9:.1f} GB of weights, and an ONNX file holds at most 2.1. "
+                "Teach a smaller one with msa-train distill, and export that."
+            )
         self.skeleton = trace(self.model, run.record.inputs)
 
     def fp32(self) -> onnx.ModelProto:

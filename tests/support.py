@@ -1,20 +1,47 @@
 import json
+import string
 from pathlib import Path
 
 import torch
 import transformers
 from click.testing import CliRunner
-from tokenizers import ByteLevelBPETokenizer
+from tokenizers import ByteLevelBPETokenizer, SentencePieceUnigramTokenizer
 
 from msa_train.data.sample import synthetic_sample
 
 SPEECH = Path(__file__).parents[1] / "msa_export/front_end/synthetic-speech.opus"
 WORDS_ONLY = ["--without", "audio", "--without", "visual"]
+_UNIGRAM_TOKENIZERS = {
+    "xlm-roberta": ("XLMRobertaTokenizer", "<s> <pad> </s> <unk> <mask>"),
+    "deberta-v2": ("DebertaV2Tokenizer", "[PAD] [CLS] [SEP] [UNK] [MASK]"),
+}
+_PARTICULARS = {
+    "electra": {"embedding_size": 48},
+    "modernbert": {"local_attention": 8, "bos_token_id": 0, "cls_token_id": 0, "eos_token_id": 2, "sep_token_id": 2},
+    "deberta-v2": {  # as DeBERTa-v3 has them
+        "relative_attention": True,
+        "position_buckets": 64,
+        "norm_rel_ebd": "layer_norm",
+        "share_att_key": True,
+        "pos_att_type": ["p2c", "c2p"],
+        "position_biased_input": False,
+        "type_vocab_size": 0,
+    },
+}
 
 
 def save_tiny_backbone(family, folder):
     sentences = [item.text for item in synthetic_sample()]
-    if family == "roberta":
+    if family in ("xlm-roberta", "deberta-v2"):
+        kind, special = _UNIGRAM_TOKENIZERS[family]
+        learnt = SentencePieceUnigramTokenizer()
+        learnt.train_from_iterator(
+            [*sentences, string.printable], 300, False, special.split(), unk_token=special.split()[3]
+        )
+        tokenizer = getattr(transformers, kind)(
+            [tuple(piece) for piece in json.loads(learnt.to_str())["model"]["vocab"]]
+        )
+    elif family in ("roberta", "modernbert"):
         learnt = ByteLevelBPETokenizer(add_prefix_space=True)
         learnt.train_from_iterator(
             sentences, 400, special_tokens=["<s>", "<pad>", "</s>", "<unk>", "<mask>"], show_progress=False
@@ -27,7 +54,8 @@ def save_tiny_backbone(family, folder):
         letters = [
             prefix + letter for letter in "abcdefghijklmnopqrstuvwxyz0123456789',.:/![]" for prefix in ("", "##")
         ]
-        tokens = dict.fromkeys(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words, *letters])
+        first = ["[UNK]", "[PAD]"] if family == "mpnet" else ["[PAD]", "[UNK]"]  # its pad id is always 1
+        tokens = dict.fromkeys([*first, "[CLS]", "[SEP]", "[MASK]", *words, *letters])
         tokenizer = transformers.BertTokenizer({token: index for index, token in enumerate(tokens)})
     shape = {"vocab_size": len(tokenizer), "max_position_embeddings": 130, "pad_token_id": tokenizer.pad_token_id}
     if family == "distilbert":
@@ -35,7 +63,7 @@ def save_tiny_backbone(family, folder):
     else:
         shape |= {"hidden_size": 96, "num_hidden_layers": 2, "num_attention_heads": 4, "intermediate_size": 128}
     torch.manual_seed(0)
-    config = transformers.AutoConfig.for_model(family, initializer_range=0.08, **shape)
+    config = transformers.AutoConfig.for_model(family, initializer_range=0.08, **shape, **_PARTICULARS.get(family, {}))
     transformers.AutoModel.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)

@@ -59,7 +59,7 @@ def test_missing_weights_are_an_error(folder):
         load_pretrained(str(folder))
 
 
-@pytest.mark.parametrize("change", [{"intermediate_size": 64}, {"model_type": "gpt2"}, {"hidden_act": "relu"}])
+@pytest.mark.parametrize("change", [{"intermediate_size": 64}, {"model_type": "unheard-of"}])
 def test_weights_of_another_shape_or_architecture_are_an_error(folder, change):
     config = folder / "config.json"
     config.write_text(json.dumps(json.loads(config.read_text()) | change))

@@ -19,6 +19,7 @@ from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from msa_export.graph.tiles import Tiled
 from msa_runtime.bundle import TensorSpec
+from msa_runtime.errors import MsaError
 from msa_runtime.spec import InputSpec
 from msa_train.layers import Attend
 from msa_train.models.base import SentimentModel
@@ -51,6 +52,14 @@ class _Placeholder(nn.Module):
         super().__init__()
         self.name, self.kind = name, type(original).__name__
         self.width = getattr(original, "out_features", None) or getattr(original, "embedding_dim", None)
+        self._original = (original,)  # in a tuple, or PyTorch would trace its weights as well
+
+    def __getattr__(self, name: str) -> Any:
+        """Some encoders read a layer's size, or a whole table, without calling it."""
+        if name.startswith("_"):
+            return super().__getattr__(name)
+        value = getattr(self._original[0], name)
+        return value.detach() if isinstance(value, Tensor) else value
 
     def forward(self, first: Tensor, *optional: Tensor | None) -> Tensor:
         others = [tensor for tensor in optional if tensor is not None]
@@ -77,7 +86,14 @@ def trace(model: SentimentModel[Any], spec: InputSpec) -> Skeleton:
         tensor.name: {place: free[axis] for place, axis in enumerate(tensor.shape) if axis in free}
         for tensor in graph_inputs(spec)
     }
-    return trace_module(model, {"inputs": example}, {"inputs": axes}, list(example), [OUTPUT.name])
+    try:
+        return trace_module(model, {"inputs": example}, {"inputs": axes}, list(example), [OUTPUT.name])
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        raise MsaError(
+            f"PyTorch cannot trace this model on {spec.text.tokenizer} with a free length and batch size ({cause}). "
+            "msa-train eval still scores the run. docs/training.md lists the backbones that are known to export."
+        ) from error
 
 
 def trace_module(

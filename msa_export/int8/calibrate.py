@@ -102,7 +102,10 @@ def score_errors(model: nn.Module, effects: Mapping[Names, Effects], batches: Ba
         changes: dict[Names, Tensor] = {}
         for names, inputs, gradient in _gradients(model, effects, batch):
             by_utterance = [terms.flatten(1).sum(1) for terms in effects[names](inputs, gradient)]
-            changes[names] = changes.get(names, 0) + torch.stack(by_utterance)
+            # Positions are one row for the whole batch, and its change is the sum of all the utterances' changes.
+            sharing = len(batch["input_ids"]) if len(inputs) == 1 else 1
+            change = (torch.stack(by_utterance) / sharing**0.5).repeat(1, sharing)
+            changes[names] = changes.get(names, 0) + change
         for names, change in changes.items():
             squares[names] = squares.get(names, 0) + change.square().sum(1)
     count = sum(len(batch["input_ids"]) for batch in batches)
@@ -116,15 +119,23 @@ def _gradients(
     calls: dict[str, list[tuple[Tensor, Tensor]]] = defaultdict(list)
 
     def await_gradient(name: str, inputs: Tensor, output: Tensor) -> None:
-        given = inputs.detach()
-        output.requires_grad_().register_hook(lambda gradient: calls[name].append((given, gradient)))
+        output.requires_grad_().register_hook(lambda gradient: calls[name].append((inputs, gradient)))
 
     if groups:
         with _watching({name: model.get_submodule(name) for names in groups for name in names}, await_gradient):
             model(batch).sum().backward()
     for names in groups:
-        for call in zip(*(calls.pop(name, []) for name in names), strict=False):
-            yield names, call[0][0], torch.cat([gradient for _, gradient in call], -1)
+        members = [calls.pop(name, []) for name in names]
+        if all(members):
+            for inputs in {id(read): read for member in members for read, _ in member}.values():
+                yield names, inputs.detach(), torch.cat([_gradient_for(inputs, member) for member in members], -1)
+
+
+def _gradient_for(inputs: Tensor, calls: Sequence[tuple[Tensor, Tensor]]) -> Tensor:
+    """Zero for a layer that never read them: DeBERTa's positions go through its query and key, but not its value."""
+    if gradients := [gradient for read, gradient in calls if read is inputs]:
+        return sum(gradients[1:], gradients[0])
+    return inputs.new_zeros(*inputs.shape[:-1], calls[0][1].shape[-1])
 
 
 @contextmanager

@@ -56,7 +56,8 @@ class Quantiser:
         effects |= {(name,): partial(_table_effects, large[name], forms) for name, forms in tables.items()}
         errors = score_errors(model, effects, checking)
 
-        self.layers = [name for names in effects for name in names] + too_wide
+        tables = {name: forms for name, forms in tables.items() if (name,) in errors}  # others are only read whole
+        self.layers = [name for names in effects if names in errors for name in names] + too_wide
         self._options = [
             _group_options(names, group, errors[names], names[0] in smoothed_for_free)
             for names, group in groups.items()
@@ -65,7 +66,8 @@ class Quantiser:
         dear = 10 * max((group.cost(None) for group in groups.values()), default=1.0)
         self._options += [_table_options(name, forms, errors[name,], dear) for name, forms in tables.items()]
         # Beside a 4-bit word table, positions in float would be a tenth of the graph.
-        self._always = {"backbone.positions": Int8Table.of(model.backbone.positions)} if compact else {}
+        positions = getattr(model.backbone, "positions", None) if compact else None
+        self._always = {} if positions is None else {"backbone.positions": Int8Table.of(positions)}
 
     def plan(self, drift: float) -> dict[str, Int8Layer]:
         """Forms for a predicted mean drift of at most `drift`. The layers left out stay in float."""

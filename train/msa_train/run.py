@@ -22,7 +22,7 @@ from msa_train.models.base import SentimentModel
 from msa_train.registry import model_named
 from msa_train.settings import checked
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 RECORD = "run.json"
 WEIGHTS = "model.safetensors"
 CHECKPOINT = "checkpoint.pt"

@@ -1,5 +1,7 @@
 """The language model, with a seam between its embeddings and its encoder for a fusion block."""
 
+from typing import Any
+
 import torch
 from msgspec import Struct
 from torch import Tensor, nn
@@ -8,7 +10,7 @@ from torch.nn import functional
 from msa_train.layers import Attend, TransformerLayer, key_bias, masked_mean
 
 
-class BackboneShape(Struct, frozen=True):
+class BackboneShape(Struct, frozen=True, omit_defaults=True):
     """Enough to build the backbone again, so that a run opens without the hub."""
 
     vocabulary_size: int
@@ -18,10 +20,18 @@ class BackboneShape(Struct, frozen=True):
     feed_forward: int
     layers: int
     epsilon: float
+    # For `generic.py` alone, which has no use for `feed_forward` and `epsilon`.
+    config: dict[str, Any] | None = None  # transformers'
+    embedding_width: int | None = None
+
+    @property
+    def seam_width(self) -> int:
+        """Of what `embed` gives and `encode` takes. In ELECTRA it is less than `width`, which `encode` gives."""
+        return self.embedding_width or self.width
 
 
 class Backbone(nn.Module):
-    """The architecture that BERT, MiniLM, RoBERTa and DistilBERT share. `pretrained.py` fills in their weights."""
+    """The architecture that BERT, MiniLM, RoBERTa, XLM-R and DistilBERT share. `families.py` names their weights."""
 
     def __init__(self, shape: BackboneShape, dropout: float, attention_dropout: float = 0.0) -> None:
         super().__init__()
@@ -37,6 +47,15 @@ class Backbone(nn.Module):
         for module in self.modules():
             if isinstance(module, Attend):
                 module.dropout.p = attention_dropout
+
+    @property
+    def seam_size(self) -> float:
+        """About how large a value of `embed` is."""
+        return self.norm.weight.mean().item()
+
+    def depth_of(self, name: str) -> int:
+        """How many layers lie above a parameter."""
+        return len(self.layers) - (int(name.split(".")[1]) + 1 if name.startswith("layers.") else 0)
 
     def freeze_lowest(self, count: int) -> None:
         """With nothing to learn below them, these layers need no backward pass."""

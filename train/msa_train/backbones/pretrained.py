@@ -1,6 +1,5 @@
 """A Hugging Face model, by id or from a folder, as our backbone's weights and a bundle's tokenizer."""
 
-import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,33 +14,9 @@ from torch import Tensor
 from msa_runtime.errors import MsaError, some_of
 from msa_runtime.spec import TextSpec
 from msa_train.backbones.encoder import BackboneShape
-
-_BERT_LAYER = {
-    "attention.query": "attention.self.query",
-    "attention.key": "attention.self.key",
-    "attention.value": "attention.self.value",
-    "merge": "attention.output.dense",
-    "attention_norm": "attention.output.LayerNorm",
-    "expand": "intermediate.dense",
-    "contract": "output.dense",
-    "output_norm": "output.LayerNorm",
-}
-_DISTILBERT_LAYER = {
-    "attention.query": "attention.q_lin",
-    "attention.key": "attention.k_lin",
-    "attention.value": "attention.v_lin",
-    "merge": "attention.out_lin",
-    "attention_norm": "sa_layer_norm",
-    "expand": "ffn.lin1",
-    "contract": "ffn.lin2",
-    "output_norm": "output_layer_norm",
-}
-# For each architecture: where its layers are, and what it calls their parts.
-_FAMILIES = {
-    "bert": ("encoder.layer", _BERT_LAYER),
-    "roberta": ("encoder.layer", _BERT_LAYER),
-    "distilbert": ("transformer.layer", _DISTILBERT_LAYER),
-}
+from msa_train.backbones.families import is_ours, renamed_weights
+from msa_train.backbones.generic import GenericBackbone, generic_shape, generic_weights
+from msa_train.backbones.tokenizer import word_tokenizer
 
 
 @dataclass(frozen=True)
@@ -55,17 +30,7 @@ class Pretrained:
 
 def load_pretrained(name: str, lowercase: bool = True) -> Pretrained:
     model, tokenizer = _from_hugging_face(name)
-    config = model.config
-    weights = _renamed(model.state_dict(), config)
-    shape = BackboneShape(
-        vocabulary_size=config.vocab_size,
-        positions=len(weights["positions"]),
-        width=config.hidden_size,
-        heads=config.num_attention_heads,
-        feed_forward=len(weights["layers.0.expand.bias"]),
-        layers=config.num_hidden_layers,
-        epsilon=model.embeddings.LayerNorm.eps,
-    )
+    shape, weights = _as_ours(model) if is_ours(model.config) else _as_generic(model, name)
     text = TextSpec(
         # A folder's place on this disk is no business of a shipped bundle.
         tokenizer=Path(name).resolve().name if Path(name).is_dir() else name,
@@ -75,7 +40,7 @@ def load_pretrained(name: str, lowercase: bool = True) -> Pretrained:
         start_id=tokenizer.cls_token_id,
         end_id=tokenizer.sep_token_id,
     )
-    return Pretrained(shape, weights, text, _word_tokenizer(tokenizer, lowercase), _licence(name))
+    return Pretrained(shape, weights, text, word_tokenizer(tokenizer, lowercase), _licence(name))
 
 
 def load_checked(architecture: str, name: str, unused: tuple[str, ...] = (), **options: Any) -> Any:
@@ -96,6 +61,8 @@ def _loading(name: str) -> Iterator[Any]:
     transformers.logging.disable_progress_bar()
     try:
         yield transformers
+    except MsaError:
+        raise
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
         raise MsaError(
             f"Cannot load the model '{name}': {str(error).strip().splitlines()[0]}\n"
@@ -104,60 +71,75 @@ def _loading(name: str) -> Iterator[Any]:
 
 
 def _from_hugging_face(name: str) -> tuple[Any, Any]:
+    """What can be refused is refused before the weights are downloaded."""
     with _loading(name) as transformers:
-        config = transformers.AutoConfig.from_pretrained(name)
-        activation = getattr(config, "hidden_act", None) or getattr(config, "activation", None)
-        positions = getattr(config, "position_embedding_type", "absolute")
-        if config.model_type not in _FAMILIES or (activation, positions) != ("gelu", "absolute"):
-            raise ValueError(
-                f"it is a {config.model_type} model with {activation} and {positions} positions; "
-                f"a backbone must be one of {', '.join(_FAMILIES)}, with gelu and absolute positions"
-            )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-    model = load_checked("AutoModel", name, unused=("pooler.",))
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        kind = type(config)
+        generates = kind in transformers.MODEL_FOR_CAUSAL_LM_MAPPING
+        only_generates = generates and kind not in transformers.MODEL_FOR_MASKED_LM_MAPPING
+        if only_generates or config.is_encoder_decoder or getattr(config, "is_decoder", False):
+            raise _unsuitable(name, f"it is a {config.model_type} model that generates text, and no plain encoder")
+        if is_ours(config) and (positions := getattr(config, "position_embedding_type", "absolute")) != "absolute":
+            raise _unsuitable(name, f"it has {positions} positions, which transformers' {config.model_type} ignores")
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+    if not tokenizer.is_fast:
+        raise _unsuitable(
+            name,
+            f"its {type(tokenizer).__name__} is Python code, and a bundle needs one that a tokenizer.json can hold",
+        )
+    if None in (tokenizer.pad_token_id, tokenizer.cls_token_id, tokenizer.sep_token_id):
+        raise _unsuitable(name, "its tokenizer lacks a pad, cls or sep token")
     # Where the tokenizer's files are missing, transformers makes up an empty one.
     if not config.vocab_size / 2 < len(tokenizer) <= config.vocab_size:
         raise MsaError(
             f"The backbone '{name}' has {config.vocab_size} word embeddings, but its tokenizer has {len(tokenizer)} "
             "tokens. Save the model's own tokenizer beside it."
         )
-    return model, tokenizer
+    return load_checked("AutoModel", name, unused=("pooler.",), trust_remote_code=False), tokenizer
 
 
-def _renamed(source: dict[str, Tensor], config: Any) -> dict[str, Tensor]:
-    # RoBERTa counts positions from after its pad id. Every token is in segment 0, so that row joins the positions.
-    first_position = config.pad_token_id + 1 if config.model_type == "roberta" else 0
-    segment = source.get("embeddings.token_type_embeddings.weight", torch.zeros(1, 1))[0]
-    weights = {
-        "words.weight": source["embeddings.word_embeddings.weight"],
-        "positions": source["embeddings.position_embeddings.weight"][first_position:] + segment,
-    }
-    prefix, parts = _FAMILIES[config.model_type]
-    names = {"norm": "embeddings.LayerNorm"}
-    for index in range(config.num_hidden_layers):
-        names |= {f"layers.{index}.{ours}": f"{prefix}.{index}.{theirs}" for ours, theirs in parts.items()}
-    for ours, theirs in names.items():
-        weights |= {f"{ours}.{kind}": source[f"{theirs}.{kind}"] for kind in ("weight", "bias")}
-    return weights
+def _as_ours(model: Any) -> tuple[BackboneShape, dict[str, Tensor]]:
+    config = model.config
+    weights = renamed_weights(model.state_dict(), config)
+    shape = BackboneShape(
+        vocabulary_size=config.vocab_size,
+        positions=len(weights["positions"]),
+        width=config.hidden_size,
+        heads=config.num_attention_heads,
+        feed_forward=len(weights["layers.0.expand.bias"]),
+        layers=config.num_hidden_layers,
+        epsilon=model.embeddings.LayerNorm.eps,
+    )
+    return shape, weights
 
 
-def _word_tokenizer(tokenizer: Any, lowercase: bool) -> str:
-    """tokenizer.json, holding every choice about text so that no runtime has to make one."""
-    description = json.loads(tokenizer.backend_tokenizer.to_str())
-    description["truncation"] = description["padding"] = None
-    # Someone who says "[SEP]" has said a word, not ended the utterance.
-    description["added_tokens"] = [token for token in description["added_tokens"] if not token["special"]]
-    if description["pre_tokenizer"]["type"] == "ByteLevel":
-        description["pre_tokenizer"]["add_prefix_space"] = True
-    normalizer = description["normalizer"]
-    if lowercase and normalizer and normalizer["type"] == "BertNormalizer":
-        if normalizer["strip_accents"] is None:  # unset, it follows `lowercase`, and a cased model knows accents
-            normalizer["strip_accents"] = normalizer["lowercase"]
-        normalizer["lowercase"] = True
-    elif lowercase:
-        steps = [normalizer] if normalizer else []
-        description["normalizer"] = {"type": "Sequence", "normalizers": [*steps, {"type": "Lowercase"}]}
-    return json.dumps(description, ensure_ascii=False)
+def _as_generic(model: Any, name: str) -> tuple[BackboneShape, dict[str, Tensor]]:
+    try:
+        shape, weights = generic_shape(model), generic_weights(model)
+        backbone = GenericBackbone(shape, dropout=0.0)
+        backbone.load_state_dict(weights, assign=True)
+        same = _computes_the_same(backbone.eval(), model)
+    except Exception as error:  # an unknown architecture can fail in any way
+        cause = str(error).strip().partition("\n")[0]
+        raise _unsuitable(name, f"it does not run from word embeddings and a mask alone ({cause})") from error
+    if not same:
+        raise _unsuitable(name, "its results change with an utterance's padding, or when it is given word embeddings")
+    return shape, weights
+
+
+@torch.no_grad()
+def _computes_the_same(backbone: GenericBackbone, model: Any) -> bool:
+    """A padded utterance through the seam, against the same one alone in the model as it was published."""
+    ids, length = model.config.vocab_size // 2 + torch.arange(12)[None], 8
+    padded = backbone.encode(backbone.embed(ids), torch.arange(12)[None] < length)
+    alone = model(input_ids=ids[:, :length])[0]
+    return torch.allclose(padded[:, :length], alone, rtol=1e-3, atol=1e-3)
+
+
+def _unsuitable(name: str, cause: str) -> MsaError:
+    return MsaError(
+        f"'{name}' cannot be a backbone: {cause}. Choose a text encoder such as BERT, RoBERTa or ModernBERT."
+    )
 
 
 def _licence(name: str) -> str:

@@ -11,7 +11,8 @@ from torch.nn import functional
 from msa_runtime.data.utterances import MODALITIES
 from msa_runtime.errors import MsaError
 from msa_runtime.spec import InputSpec
-from msa_train.backbones.encoder import Backbone, BackboneShape
+from msa_train.backbones.encoder import BackboneShape
+from msa_train.backbones.generic import new_backbone
 from msa_train.models.normalise import Normaliser, Track
 from msa_train.settings import Settings
 
@@ -53,7 +54,7 @@ class SentimentModel(nn.Module, Generic[SettingsT]):
         self.normalisers = nn.ModuleDict(normalisers)
         self.widths = {name: normaliser.width for name, normaliser in normalisers.items()}
         if self.reads_text:
-            self.backbone = Backbone(shape, settings.dropout, settings.attention_dropout)
+            self.backbone = new_backbone(shape, settings.dropout, settings.attention_dropout)
             self.backbone.words.requires_grad_(not settings.freeze_words)
             self.backbone.freeze_lowest(settings.frozen_layers)
 

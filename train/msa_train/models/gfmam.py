@@ -75,7 +75,7 @@ class Gfmam(SentimentModel[GfmamSettings]):
 
     def __init__(self, settings: GfmamSettings, spec: InputSpec, shape: BackboneShape) -> None:
         super().__init__(settings, spec, shape)
-        self.shift = GraphAttentionShift(shape.width, self.widths, settings)
+        self.shift = GraphAttentionShift(shape.seam_width, self.widths, settings)
         self.head = regression_head(shape.width, settings.dropout)
 
     def score(self, batch: Batch) -> Tensor:

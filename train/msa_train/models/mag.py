@@ -34,19 +34,19 @@ class Mag(SentimentModel[MagSettings]):
 
     def __init__(self, settings: MagSettings, spec: InputSpec, shape: BackboneShape) -> None:
         super().__init__(settings, spec, shape)
-        width = shape.width
+        width = shape.seam_width
         self.gates = nn.ModuleDict({name: nn.Linear(width + inputs, width) for name, inputs in self.widths.items()})
         self.shifts = nn.ModuleDict({name: nn.Linear(inputs, width) for name, inputs in self.widths.items()})
         for shift in self.shifts.parameters():  # at full size, a random shift sets the pretrained embeddings back
             shift.data *= 0.02
         self.norm = nn.LayerNorm(width)
         self.gate_dropout = nn.Dropout(settings.gate_dropout)
-        self.head = regression_head(width, settings.dropout)
+        self.head = regression_head(shape.width, settings.dropout)
 
     def start_from(self, pretrained: dict[str, Tensor]) -> None:
         super().start_from(pretrained)
         # The encoder was pretrained on embeddings of this scale, not of unit scale.
-        nn.init.constant_(self.norm.weight, pretrained["norm.weight"].mean().item())
+        nn.init.constant_(self.norm.weight, self.backbone.seam_size)
         nn.init.zeros_(self.norm.bias)
 
     def score(self, batch: Batch) -> Tensor:

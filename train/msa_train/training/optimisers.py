@@ -42,5 +42,4 @@ def _peak_rate(name: str, model: SentimentModel[Any]) -> float:
     settings: Settings = model.settings
     if not name.startswith("backbone."):
         return settings.new_rate
-    height = int(name.split(".")[2]) + 1 if name.startswith("backbone.layers.") else 0
-    return settings.learning_rate * settings.layer_decay ** (len(model.backbone.layers) - height)
+    return settings.learning_rate * settings.layer_decay ** model.backbone.depth_of(name.removeprefix("backbone."))

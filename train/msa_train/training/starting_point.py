@@ -21,6 +21,11 @@ def starting_point(settings: Settings, texts: Iterable[str] = ()) -> Pretrained:
     folder = Path(settings.backbone)
     is_run = (folder / RECORD).is_file() or names_the_starter(folder)
     start = backbone_of(run_named(folder)) if is_run else load_pretrained(settings.backbone, settings.lowercase)
+    if start.shape.config and (settings.layers or settings.feed_forward):
+        raise MsaError(
+            f"Only a BERT, MiniLM, RoBERTa, XLM-R or DistilBERT can be cut down, and {settings.backbone} is a "
+            f"{start.shape.config['model_type']} model. Add --set layers=0 --set feed_forward=0."
+        )
     start = with_vocabulary(start, settings.vocabulary, texts) if settings.vocabulary else start
     start = _with_layers(start, settings.layers) if settings.layers else start
     return _narrowed(start, settings.feed_forward) if settings.feed_forward else start
