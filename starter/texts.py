@@ -32,6 +32,8 @@ _VALIDATED = 150  # rows of each set, by which an epoch is chosen
 _SPOKEN_SHARE = 0.25
 _LONGEST = 60  # words; longer rows are few, and cost much
 _LONGEST_UNLABELLED = 25
+_LONGEST_SPEECH_LIKE = 40
+_FRAGMENT = (4, 16)  # words, at least and at most
 _MARKS = re.compile(r"[^\w\s']|(?<!\w)'|'(?!\w)")
 
 
@@ -88,6 +90,23 @@ def write_transfer(sets: dict[str, Utterances], data: Path, path: Path, film_sen
         texts += [item.text for item in augmented(train, copies, seed=0)]
     unseen = (text for text in dict.fromkeys(texts) if text and _bare(text) not in held_out)
     write_table(path, ["text"], ([text] for text in unseen))
+
+
+def write_speech_like(sets: dict[str, Utterances], data: Path, path: Path) -> None:
+    """Transfer text in the form of MOSI's transcripts, which are short, and often begin or end in mid-sentence."""
+    rng, held_out = random.Random(3), _held_out(sets)
+    film = (data / "text/film-sentences.txt").read_text(encoding="utf-8").splitlines()
+    mosei = [item.text for item in sets["mosei"].split("train")]
+    sentences = [_bare(text).split() for text in (*film, *mosei)]
+    texts = [" ".join(words) for words in sentences if len(words) <= _LONGEST_SPEECH_LIKE]
+    for words in sentences:
+        if len(words) > _FRAGMENT[0] * 2:
+            length = rng.randint(_FRAGMENT[0], min(_FRAGMENT[1], len(words) - 2))
+            start = rng.randint(0, len(words) - length)
+            texts.append(" ".join(words[start : start + length]))
+    texts += [_bare(item.text) for item in augmented(sets["mosi"].split("train"), copies=24, seed=0)]
+    rng.shuffle(texts)
+    write_table(path, ["text"], ([text] for text in dict.fromkeys(texts) if text and text not in held_out))
 
 
 def write_table(path: Path, columns: list[str], rows: Iterable[Iterable[object]]) -> None:

@@ -24,6 +24,7 @@ class Settings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     backbone: str = "sentence-transformers/all-MiniLM-L6-v2"
     layers: Count = 0  # keep this many of the backbone's layers; 0 keeps all
     feed_forward: Count = 0  # narrow each layer's feed-forward to this width; 0 keeps it
+    backbone_width: Count = 0  # narrow the backbone itself to this width, by whole attention heads; 0 keeps it
     vocabulary: Count = 0  # keep this many word pieces, those that the training text uses most; 0 keeps all
     pooling: Literal["first", "mean"] = "first"
     lowercase: bool = True

@@ -28,6 +28,7 @@ def starting_point(settings: Settings, texts: Iterable[str] = ()) -> Pretrained:
         )
     start = with_vocabulary(start, settings.vocabulary, texts) if settings.vocabulary else start
     start = _with_layers(start, settings.layers) if settings.layers else start
+    start = _with_width(start, settings.backbone_width) if settings.backbone_width else start
     return _narrowed(start, settings.feed_forward) if settings.feed_forward else start
 
 
@@ -61,3 +62,29 @@ def _narrowed(start: Pretrained, width: int) -> Pretrained:
         kept = (weights[expand].norm(dim=1) * weights[contract].norm(dim=0)).argsort(descending=True)[:width]
         weights |= {expand: weights[expand][kept], bias: weights[bias][kept], contract: weights[contract][:, kept]}
     return replace(start, weights=weights, shape=msgspec.structs.replace(start.shape, feed_forward=width))
+
+
+def _with_width(start: Pretrained, width: int) -> Pretrained:
+    """Keep the hidden values that the feed-forwards rely on most, and the heads with the largest weights."""
+    shape, weights = start.shape, start.weights
+    head_width = shape.width // shape.heads
+    if width > shape.width or width % head_width:
+        raise MsaError(f"backbone_width={width} must be a multiple of {head_width}, and at most {shape.width}.")
+    layers = [f"layers.{index}" for index in range(shape.layers)]
+    reliance = torch.zeros(shape.width)
+    for layer in layers:
+        reliance += weights[f"{layer}.expand.weight"].norm(dim=0) * weights[f"{layer}.attention_norm.weight"].abs()
+    hidden = reliance.topk(width).indices.sort().values
+
+    # Outside the layers' products, the last axis of every weight is the hidden one.
+    cut = {name: value[..., hidden] for name, value in weights.items() if "norm." in name or "layers." not in name}
+    for layer in layers:
+        strength = weights[f"{layer}.attention.value.weight"].norm(dim=1) * weights[f"{layer}.merge.weight"].norm(dim=0)
+        heads = strength.view(shape.heads, -1).sum(1).topk(width // head_width).indices.sort().values
+        attended, units = torch.arange(shape.width).view(shape.heads, -1)[heads].flatten(), slice(None)
+        axes = {f"attention.{part}": (attended, hidden) for part in ("query", "key", "value")}
+        others = {"merge": (hidden, attended), "expand": (units, hidden), "contract": (hidden, units)}
+        for part, (outputs, inputs) in (axes | others).items():
+            cut[f"{layer}.{part}.weight"] = weights[f"{layer}.{part}.weight"][outputs][:, inputs]
+            cut[f"{layer}.{part}.bias"] = weights[f"{layer}.{part}.bias"][outputs]
+    return replace(start, weights=cut, shape=msgspec.structs.replace(shape, width=width, heads=width // head_width))
