@@ -5,10 +5,10 @@ import { build } from "esbuild";
 await rm("dist", { recursive: true, force: true });
 
 const common = { bundle: true, minify: true, format: "esm", outdir: "dist", entryNames: "[name]" };
-// ONNX Runtime starts its threads from the file that it is in, so that must be a chunk with none of the worker's own code.
 await build({ ...common, entryPoints: ["src/predictor.ts", "src/page/worker.ts"], splitting: true, chunkNames: "predictor.[hash]" });
 await build({ ...common, entryPoints: ["src/page/page.ts", "src/page/page.css", "src/page/index.html"], loader: { ".html": "copy" } });
 
 // From our own origin, so that the page asks no one else for anything.
-const wasm = "ort-wasm-simd-threaded.wasm";
-await copyFile(`node_modules/onnxruntime-web/dist/${wasm}`, `dist/${wasm}`);
+for (const file of ["ort-wasm-simd-threaded.wasm", "ort-wasm-simd-threaded.mjs"]) {
+  await copyFile(`node_modules/onnxruntime-web/dist/${file}`, `dist/${file}`);
+}

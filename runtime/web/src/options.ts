@@ -5,6 +5,6 @@ export interface OpenOptions {
   /** By default int8, if the bundle has it. */
   precision?: Precision;
   onProgress?: OnProgress;
-  /** 1 by default. More need a cross-origin isolated page. The first model that is opened decides for all. */
+  /** By default up to 4 on a cross-origin isolated page, and otherwise 1. The first model that is opened decides for all. */
   threads?: number;
 }

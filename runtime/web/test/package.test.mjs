@@ -2,7 +2,7 @@
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { cpSync, mkdtempSync, readdirSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { availableParallelism, tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { after, test } from "node:test";
 import { pathToFileURL } from "node:url";
@@ -23,13 +23,14 @@ const settings = { root: app, logLevel: "error", server: loopback, preview: loop
 const browser = await launch();
 after(() => browser.close());
 
-async function scoresAsPython(server) {
+async function scoresAsPython(server, hasThreads = false) {
   try {
     const page = await browser.newPage();
     await page.goto(server.resolvedUrls.local[0]);
     const shown = await page.locator("output:not(:empty)").textContent({ timeout: 120_000 });
     const expected = json(process.env.MSA_WEB, "reference.json").media.cases[1].score;
     assert.ok(Math.abs(Number(shown) - expected) < 0.1, `${shown}, where Python gives ${expected}`);
+    assert.equal(page.workers().length > 0, hasThreads);
     await page.close();
   } finally {
     await server.close();
@@ -45,4 +46,10 @@ test("it works under vite dev", async () => scoresAsPython(await (await vite.cre
 test("it works after vite build", async () => {
   await vite.build(settings);
   await scoresAsPython(await vite.preview(settings));
+});
+
+test("it uses threads where the page is cross-origin isolated", { skip: availableParallelism() < 2 }, async () => {
+  const headers = { "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp" };
+  await scoresAsPython(await vite.preview({ ...settings, preview: { ...loopback, headers } }), true);
+  await scoresAsPython(await (await vite.createServer({ ...settings, server: { ...loopback, headers } })).listen(), true);
 });

@@ -7,7 +7,6 @@ import { checkedFile, type Leeway, type Reading, readingOf } from "./scoring.js"
 
 const BLOCK_MILLISECONDS = 100; // a file is scored in blocks, so that typed text can get in between
 const PROGRESS_MILLISECONDS = 50;
-const threads = crossOriginIsolated ? Math.min(4, Math.ceil(navigator.hardwareConcurrency / 2)) : 1;
 
 let predictor: Predictor;
 let recogniser: Recogniser;
@@ -24,7 +23,7 @@ function onProgress(progress: Progress): void {
 
 const jobs = {
   async open(source: BundleSource) {
-    predictor = await Predictor.open(source, { onProgress, threads });
+    predictor = await Predictor.open(source, { onProgress });
     await predictor.score({ words: ["ready"], without: predictor.modalities }); // the first run is slow, and not typical
     const { manifest, precision, modalities } = predictor;
     const { voice, recogniser, most_samples, sample_rate } = manifest.front_end ?? {};
@@ -33,7 +32,7 @@ const jobs = {
   },
 
   async openRecogniser(source: BundleSource) {
-    recogniser = await Recogniser.open(source, { onProgress, threads });
+    recogniser = await Recogniser.open(source, { onProgress });
   },
 
   recognise: (samples: Float32Array) => recogniser.recognise(samples),
