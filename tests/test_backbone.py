@@ -38,6 +38,25 @@ def test_a_smaller_student_keeps_some_of_the_layers_and_units(backbone):
     assert (shape.layers, shape.feed_forward) == (1, 32)
 
 
+@torch.no_grad()
+def test_a_narrower_backbone_drops_the_heads_and_hidden_values_that_count_for_least(backbone, tmp_path):
+    model = transformers.AutoModel.from_pretrained(backbone)
+    for layer in model.encoder.layer:
+        layer.attention.self.value.weight[24:48] = 0  # the second of four heads
+        layer.intermediate.dense.weight[:, :24] = 0
+    model.save_pretrained(shutil.copytree(backbone, tmp_path / "model"))
+    whole, cut = (starting_point(Settings(backbone=str(tmp_path / "model"), backbone_width=width)) for width in (0, 72))
+
+    Backbone(cut.shape, dropout=0).load_state_dict(cut.weights)
+    attended = [*range(24), *range(48, 96)]
+    assert (cut.shape.width, cut.shape.heads) == (72, 3)
+    assert cut.weights["words.weight"].equal(whole.weights["words.weight"][:, 24:])
+    assert cut.weights["layers.1.merge.weight"].equal(whole.weights["layers.1.merge.weight"][24:, attended])
+    assert cut.weights["layers.1.attention.key.bias"].equal(whole.weights["layers.1.attention.key.bias"][attended])
+    with pytest.raises(MsaError, match="multiple of 24, and at most 96"):
+        starting_point(Settings(backbone=backbone, backbone_width=50))
+
+
 def test_a_run_goes_on_from_an_earlier_runs_backbone(run, sample, tmp_path):
     still = {"backbone": str(run.folder), "epochs": 1, "learning_rate": 1e-12, "layers": 1}
     later = fit("text", [sample], tmp_path, overrides=still)

@@ -17,7 +17,7 @@ from msa_train.run import Run
 from msa_train.settings import Settings, checked
 
 # These were settled when the earlier run began.
-_FIXED = ("backbone", "layers", "feed_forward", "vocabulary", "lowercase")
+_FIXED = ("backbone", "layers", "backbone_width", "feed_forward", "vocabulary", "lowercase")
 # These were chosen for the earlier run's data.
 _FRESH = ("seed", "epochs", "train_share", "keep_probe", "probe_penalty")
 
