@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from msa_train.data.splits import training_splits
 from msa_train.run import Run
 from msa_train.training.fit import fit
 
+_MODELS = ("gfmam", "tmmda")
 _REAL_DATA = Path(os.environ.get("MSA_TEST_DATA", "../shared/data"))
 _MOSI, _VIDEO = _REAL_DATA / "mosi/utterances.npz", _REAL_DATA / "clips/0h-zjBukYpk_2.mp4"
 
@@ -33,10 +35,20 @@ _MOSI, _VIDEO = _REAL_DATA / "mosi/utterances.npz", _REAL_DATA / "clips/0h-zjBuk
 @click.command(cls=Command)
 @click.option("--data", type=Path, help="[default: MOSI from $MSA_TEST_DATA, else the synthetic sample]")
 @click.option("--quick", is_flag=True, help="GFMAM edge only, and smaller inputs.")
-@click.option("--distilled", type=Path, help="A distilled run, to set against the peers on GFMAM paper.")
+@click.option("--model", "models", type=click.Choice(_MODELS), multiple=True, default=_MODELS, help="Repeatable.")
+@click.option("--distilled", type=Path, multiple=True, help="Repeatable: a run to set against the peers on paper.")
+@click.option("--engines-only", is_flag=True, help="Leave out the commands, training, large inputs and recordings.")
 @click.option("--video", type=Path, help="A short video of someone talking. [default: one from $MSA_TEST_DATA]")
 @click.option("--out", type=Path, default="build/bench", show_default=True)
-def main(data: Path | None, quick: bool, distilled: Path | None, video: Path | None, out: Path) -> None:
+def main(
+    data: Path | None,
+    quick: bool,
+    models: tuple[str, ...],
+    distilled: tuple[Path, ...],
+    engines_only: bool,
+    video: Path | None,
+    out: Path,
+) -> None:
     if data is None and _MOSI.exists():
         data = _MOSI
     files = [data] if data else []
@@ -51,29 +63,28 @@ def main(data: Path | None, quick: bool, distilled: Path | None, video: Path | N
     ]
 
     cases = []
-    for model, preset in [("gfmam", "edge"), ("tmmda", "edge"), ("gfmam", "paper"), ("tmmda", "paper")][
-        : 1 if quick else 4
-    ]:
+    for preset, model in [("edge", "gfmam")] if quick else product(("edge", "paper"), models):
         run = fit(model, [source], RUNS / run_name(model, files, preset, ""), preset)
         cases.append(prepare_case(f"{model} {preset}", run, test, out))
-    if distilled:
-        cases.append(prepare_case("gfmam distilled", Run.open(distilled), test, out, with_peers=False))
+    largest = next((case for case in cases if case.name.endswith("paper")), cases[0])
+    students = [prepare_case(run.name, Run.open(run), test, out, with_peers=False) for run in distilled]
 
     measured: dict[str, dict[str, Any]] = {}
     for case in cases:
         print(f"Timing {case.name}", file=sys.stderr)
-        is_student, is_large = case.name.endswith("distilled"), case.name.endswith("paper")
-        rows = compare(case, [OURS] if is_student else engines, threads, rounds=4 if is_large or quick else 9)
-        rate = next(row["bulk_per_s"] for row in rows if row["engine"] == OURS)
-        measured[case.name] = {
-            "engines": rows,
-            "export_s": case.export_seconds,
-            "command_line": commands.command_line(case),
-        }
-        measured[case.name]["matrix"] = matrix_peak.matrix_share(case, rate, threads)
-        if is_student:
-            measured[case.name]["against"] = cases[0 if quick else 2].name
-        else:
+        is_large = case.name.endswith("paper")
+        # The students take their turns among the peers that they are set against.
+        beside = students if case is largest else []
+        entries = [(case, name) for name in engines] + [(student, OURS) for student in beside]
+        rows = compare(entries, threads, rounds=4 if is_large or quick else 9)
+        for timed in (case, *beside):
+            own = [row for row in rows if row["case"] == timed.name]
+            rate = next(row["bulk_per_s"] for row in own if row["engine"] == OURS)
+            matrix = matrix_peak.matrix_share(timed, rate, threads)
+            measured[timed.name] = {"engines": own, "against": case.name, "matrix": matrix}
+            if not engines_only:
+                measured[timed.name] |= {"export_s": timed.export_seconds, "command_line": commands.command_line(timed)}
+        if not engines_only:
             measured[case.name]["epoch"] = epoch_seconds(case.run, train, share=5 if is_large else 1)
 
     modalities = ", ".join(["text", *test.widths])
@@ -82,11 +93,12 @@ def main(data: Path | None, quick: bool, distilled: Path | None, video: Path | N
         "machine": _machine(threads),
         "data": f"The {len(test)} test utterances of {origin} ({modalities}).",
         "cases": measured,
-        "scaling": commands.scaling(cases[0], test, [2_000, 20_000, 200_000][: 2 if quick else 3]),
-        "soak": commands.soak(cases[0], 10_000 if quick else 100_000, threads),
-        "languages": languages.other_languages(cases[0], threads),
+        "languages": {case.name: languages.other_languages(case, threads) for case in (cases[0], *students)},
     }
-    if video or (_VIDEO.exists() and not quick):
+    if not engines_only:
+        results["scaling"] = commands.scaling(cases[0], test, [2_000, 20_000, 200_000][: 2 if quick else 3])
+        results["soak"] = commands.soak(cases[0], 10_000 if quick else 100_000, threads)
+    if video or (_VIDEO.exists() and not quick and not engines_only):
         minutes, folders = ([6], (50,)) if quick else ([6, 60], (50, 500))
         results["recordings"] = media.recordings(video or _VIDEO, threads, minutes, folders)
     (out / "results.json").write_text(json.dumps(results, indent=1))

@@ -1,8 +1,10 @@
-"""The latency of one utterance in Python, C++ and the browser."""
+"""The same bundle in Python, C++ and the browser."""
 
 import json
 import logging
 import subprocess
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +13,32 @@ import numpy as np
 from benchmarks.cases import Case
 from benchmarks.processes import seconds_of
 from msa_runtime import Predictor
+from msa_runtime.data.utterances import MODALITIES
 
 _CPP_TIMER = Path("build/cpp/release/msa_check")
 _WEB = Path("runtime/web")
 
 
 def other_languages(case: Case, threads: int) -> dict[str, float]:
+    latencies = {f"{language}, ms": value for language, value in _latencies(case, threads).items()}
+    return latencies | {f"{language} in bulk, /s": value for language, value in _bulk_rates(case, threads).items()}
+
+
+def _bulk_rates(case: Case, threads: int) -> dict[str, float]:
+    """The words alone, in one call on a model that is warm but has not met them."""
+    bundle, utterances = case.folder / "bundle", [list(item.words) for item in case.test] * 4
+    lines, seconds = "\n".join(map(json.dumps, utterances)), defaultdict(list)
+    for _ in range(3):
+        with Predictor(bundle, device="cpu", threads=threads) as predictor:
+            predictor.predict(words=[["ready"]] * 1000, without=MODALITIES)
+            seconds["Python"].append(seconds_of(partial(predictor.predict, words=utterances, without=MODALITIES)))
+        if _CPP_TIMER.exists():
+            reply = subprocess.check_output([_CPP_TIMER, "bulk", bundle, str(threads)], input=lines, text=True)
+            seconds["C++"].append(json.loads(reply)["seconds"])
+    return {language: len(utterances) / float(np.median(times)) for language, times in seconds.items()}
+
+
+def _latencies(case: Case, threads: int) -> dict[str, float]:
     """Median latency over the bundle's reference vectors, one at a time, in each runtime that has been built."""
     bundle = (case.folder / "bundle").resolve()
     predictor, cases = (
@@ -41,5 +63,5 @@ def other_languages(case: Case, threads: int) -> dict[str, float]:
             cpp.append(float(subprocess.check_output([_CPP_TIMER, "latency", bundle, str(threads)])))
     latencies = {"Python": float(np.median(python))} | ({"C++": float(np.median(cpp))} if cpp else {})
     if (_WEB / "dist").exists():
-        latencies["browser"] = float(subprocess.check_output(["node", "test/latency.mjs", bundle], cwd=_WEB))
+        latencies["Browser"] = float(subprocess.check_output(["node", "test/latency.mjs", bundle], cwd=_WEB))
     return latencies

@@ -44,7 +44,22 @@ def markdown(results: dict[str, Any]) -> str:
             | {"Faithful": "yes" if row["faithful"] else "no"}
             for row in case["engines"]
         ]
-    sections["Commands"] = [
+    sections["Share of the int8 matrix peak"] = [
+        {name: "{share:.0%} of {peak_tmacs:.2f} TMAC/s".format(**case["matrix"]) for name, case in cases.items()}
+    ]
+    sections["In each language"] = [
+        {"Model": name} | {what: f"{value:.2f}" if value < 100 else f"{value:.0f}" for what, value in figures.items()}
+        for name, figures in results["languages"].items()
+    ]
+    if "scaling" in results:
+        sections |= _command_sections(results)
+    if recordings := results.get("recordings"):
+        sections |= recording_sections(recordings)
+    return f"{results['machine']}\n\n{results['data']}\n\n{titled_tables(sections)}\n"
+
+
+def _command_sections(results: dict[str, Any]) -> dict[str, list[Row]]:
+    commands = [
         {
             "Model": name,
             "`predict`, one utterance": "{one_s:.2f} s, {one_peak_mb:.0f} MB".format(**case["command_line"]),
@@ -54,11 +69,10 @@ def markdown(results: dict[str, Any]) -> str:
             "Plain epoch": "{plain_s:.0f} s ({ratio:.1f}×)".format(**epoch, ratio=epoch["plain_s"] / epoch["ours_s"])
             if (epoch := case.get("epoch"))
             else "",
-            "Share of int8 matrix peak": "{share:.0%} of {peak_tmacs:.2f} TMAC/s".format(**case["matrix"]),
         }
-        for name, case in cases.items()
+        for name, case in results["cases"].items()
     ]
-    sections["Larger inputs, through `msa-run predict`"] = [
+    scaling = [
         {
             "Utterances": f"{row['utterances']:,}",
             "Seconds": f"{row['seconds']:.2f}",
@@ -68,14 +82,9 @@ def markdown(results: dict[str, Any]) -> str:
         }
         for row in results["scaling"]
     ]
-    sections["Median latency in each language, ms"] = [
-        {name: f"{value:.2f}" for name, value in results["languages"].items()}
-    ]
-    if recordings := results.get("recordings"):
-        sections |= recording_sections(recordings)
-    tables = titled_tables(sections)
-    soak = "Soak: over the last nine tenths of {calls:,} calls, memory grew by {growth_after_a_tenth_mb:.1f} MB."
-    return f"{results['machine']}\n\n{results['data']}\n\n{tables}\n\n{soak.format(**results['soak'])}\n"
+    calls, growth = results["soak"]["calls"], results["soak"]["growth_after_a_tenth_mb"]
+    soak = [{"Calls": f"{calls:,}", "MB gained after the first tenth": f"{growth:.1f}"}]
+    return {"Commands": commands, "Larger inputs, through `msa-run predict`": scaling, "Soak": soak}
 
 
 def recording_sections(recordings: dict[str, Any]) -> dict[str, list[Row]]:
@@ -108,8 +117,8 @@ def _ratios(cases: dict[str, Row]) -> list[Row]:
     ratios = []
     for name, case in cases.items():
         ours = next(row for row in case["engines"] if row["engine"] == OURS)
-        rivals = cases[case.get("against", name)]["engines"]
-        record = {"Model": name + (f", against peers on {case['against']}" if "against" in case else "")}
+        rivals = cases[case["against"]]["engines"]
+        record = {"Model": name + (f", against peers on {case['against']}" if case["against"] != name else "")}
         for heading, counts in _RIVALS.items():
             peers = [row for row in rivals if row["family"] != "msa-onnx" and row["device"] == "cpu" and counts(row)]
             throughput = ours["bulk_per_s"] / max(row["bulk_per_s"] for row in peers)
@@ -145,7 +154,9 @@ def plot(results: dict[str, Any], path: Path) -> None:
     axes.set(
         xscale="log", xlabel="Median latency for one utterance, ms (log scale)", ylabel="Test MAE (lower is better)"
     )
-    axes.set_xticks([tick for tick in (0.5, 1, 2, 5, 10, 20, 50) if axes.get_xlim()[0] < tick < axes.get_xlim()[1]])
+    axes.set_xticks(
+        [tick for tick in (0.2, 0.5, 1, 2, 5, 10, 20, 50) if axes.get_xlim()[0] < tick < axes.get_xlim()[1]]
+    )
     axes.xaxis.set(major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     axes.margins(0.1, 0.15)
     axes.spines[["top", "right"]].set_visible(False)
