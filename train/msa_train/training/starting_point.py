@@ -42,12 +42,13 @@ def backbone_of(run: Run) -> Pretrained:
 
 
 def _with_layers(start: Pretrained, count: int) -> Pretrained:
-    """Keep evenly spaced layers."""
+    """Keep evenly spaced layers, from the lowest. A layer makes little of the output of one that lay far below it."""
     if count > start.shape.layers:
         raise MsaError(f"layers={count} is more than the backbone's {start.shape.layers}.")
     weights = {name: value for name, value in start.weights.items() if not name.startswith("layers.")}
     parts = [name.removeprefix("layers.0.") for name in start.weights if name.startswith("layers.0.")]
-    for index, kept in enumerate(torch.linspace(0, start.shape.layers - 1, count).round().int().tolist()):
+    highest = min(start.shape.layers - 1, 2 * (count - 1))
+    for index, kept in enumerate(torch.linspace(0, highest, count).round().int().tolist()):
         weights |= {f"layers.{index}.{part}": start.weights[f"layers.{kept}.{part}"] for part in parts}
     return replace(start, weights=weights, shape=msgspec.structs.replace(start.shape, layers=count))
 
