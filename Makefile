@@ -100,4 +100,5 @@ $(READY): pyproject.toml constraints.txt
 benchmarks/.venv/.ready: benchmarks/requirements.txt
 	$(PYTHON) -m venv benchmarks/.venv
 	benchmarks/.venv/bin/pip install --quiet --requirement $<
+	benchmarks/.venv/bin/pip install --quiet --no-deps MMSA==2.2.1
 	touch $@
