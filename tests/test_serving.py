@@ -156,6 +156,21 @@ def test_bad_input_gets_one_message(server, body, status, message):
     assert (reply.status_code, message in reply.json()["detail"]) == (status, True), reply.text
 
 
+def test_a_first_try_is_shown_the_way(server):
+    for path, status in (("/", 404), ("/predict", 405)):
+        reply = server.client.get(path)
+        assert reply.status_code == status
+        assert "to /predict" in reply.json()["detail"]
+    reply = server.client.post("/predict?without=audio", json={"text": "good"} | WORDS)
+    assert reply.status_code == 422
+    assert "Put options in the JSON" in reply.json()["detail"]
+
+
+def test_json_may_begin_with_a_byte_order_mark(server):
+    body = json.dumps({"text": "good"} | WORDS).encode("utf-8-sig")
+    assert server.client.post("/predict", content=body).json() == server.predict(text="good", **WORDS).json()
+
+
 def test_requests_that_share_a_batch_get_what_they_would_get_alone(predictor, sample):
     item = sample.items[0]
     features = {"words": list(item.words), **{name: rows.tolist() for name, rows in item.features.items()}}

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
@@ -44,13 +44,15 @@ def app_for(predictor: Predictor, limits: Limits, token: str | None = None) -> F
         docs_url=None,
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        exception_handlers={MsaError: _mistake, RequestValidationError: _bad_option},
+        exception_handlers={MsaError: _mistake, RequestValidationError: _bad_option, 404: _no_route, 405: _no_route},
     )
     app.add_middleware(Gate, token, registry)
 
     @app.post("/predict", openapi_extra=schemas.PREDICT)
     async def predict(request: Request) -> Response:
         """Score text or features. The keys are those of `Predictor.predict`."""
+        if request.scope["query_string"]:
+            raise MsaError('/predict takes no query. Put options in the JSON, as in {"without": ["audio"]}.')
         with requests.place():
             body = await bounded(request, limits.json_bytes, limits.silence).body()
             return Response(await lanes.reply_to(body), media_type=_JSON)
@@ -112,6 +114,14 @@ def _registry(queues: dict[str, Queue]) -> CollectorRegistry:
 
 async def _mistake(request: Request, error: MsaError) -> Response:
     return JSONResponse({"detail": printable(str(error))}, 422)
+
+
+async def _no_route(request: Request, error: HTTPException) -> Response:
+    message = (
+        'POST JSON such as {"text": "I loved it"} to /predict, or a form with a file to /recordings. '
+        "GET /health, /metrics or /openapi.json."
+    )
+    return JSONResponse({"detail": f"{error.detail}. {message}"}, error.status_code, error.headers)
 
 
 async def _bad_option(request: Request, error: RequestValidationError) -> Response:

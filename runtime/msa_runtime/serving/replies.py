@@ -1,5 +1,6 @@
 """From the JSON of requests to the JSON of their replies. Each gets what it would get alone."""
 
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
@@ -64,7 +65,7 @@ def _reply_or_error(predictor: Predictor, body: bytes) -> bytes | Exception:
 
 def _parsed(predictor: Predictor, body: bytes) -> _Request:
     try:
-        keywords = _decode(body)
+        keywords = _decode(body.removeprefix(BOM_UTF8))  # which Windows puts before a file
     except msgspec.ValidationError as error:
         raise MsaError(
             f"Cannot read the request: {str(error)[:200]}. Expected an object such as "
