@@ -63,9 +63,12 @@ def _pytorch(precision: str, device: str = "cpu", compiled: bool = False) -> Cal
 def _onnx_runtime(graph: Path, threads: int, per_core: bool, provider: str = "CPUExecutionProvider") -> Scorer:
     import onnxruntime
 
+    if provider != "CPUExecutionProvider":
+        onnxruntime.preload_dlls()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1 if per_core else threads
     session = onnxruntime.InferenceSession(graph, options, providers=[provider])
+    assert provider in session.get_providers(), f"ONNX Runtime could not load {provider}"
     return _over_batches(lambda batch: session.run(None, batch)[0], threads, per_core)
 
 

@@ -16,16 +16,17 @@ from msa_runtime.scoring.batches import score_readable
 from msa_runtime.scoring.records import Scored
 from msa_train.run import Run
 
+BATCH_TOKENS = {"cpu": 768, "cuda": 16384}  # a GPU would spend small batches waiting for Python
+
 
 def tensors(inputs: Arrays, device: torch.device | str = "cpu") -> dict[str, Tensor]:
     return {name: torch.from_numpy(values).to(device) for name, values in inputs.items()}
 
 
 class TorchEngine:
-    batch_tokens = 768
-
     def __init__(self, model: nn.Module) -> None:
         self._model = model
+        self.batch_tokens = BATCH_TOKENS["cuda" if next(model.parameters()).is_cuda else "cpu"]
 
     @torch.no_grad()
     def run(self, batches: Batches) -> list[Floats]:

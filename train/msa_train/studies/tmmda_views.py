@@ -16,7 +16,7 @@ from msa_runtime.scoring.records import Record
 from msa_train.models.normalise import Track
 from msa_train.models.tmmda import Tmmda
 from msa_train.run import Run
-from msa_train.scoring import TorchEngine, tensors
+from msa_train.scoring import BATCH_TOKENS, tensors
 
 _PASSES = 64
 _PLOTTED_TOKENS = 600
@@ -26,7 +26,7 @@ def _represented(run: Run, utterances: Utterances) -> Iterator[tuple[Tmmda, list
     model, items = run.trained_model(), run.encoder.encode(utterances)
     assert isinstance(model, Tmmda)
     torch.manual_seed(0)
-    batches = Batches(run.encoder, items, TorchEngine.batch_tokens)
+    batches = Batches(run.encoder, items, BATCH_TOKENS["cpu"])
     for places, inputs in zip(batches.places, batches, strict=True):
         yield model, places, model.represent(model.prepare(tensors(inputs)))[0]
 
