@@ -11,14 +11,14 @@ COLUMN :=
 SEEDS := 3
 BENCH :=
 BUNDLE :=
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 
 BIN := .venv/bin
 # One environment holds one ONNX Runtime package. DEVICE switches it; otherwise it keeps the one that it has.
 EXTRA := $(if $(DEVICE),$(if $(filter cuda,$(DEVICE)),gpu,cpu),$(if $(wildcard .venv/.ready-gpu),gpu,cpu))
 READY := .venv/.ready-$(EXTRA)
 
-.PHONY: schema export front-end starter reproduce test test-ranges lint test-cpp test-java test-web test-apps parity cpp java web page demo bench
+.PHONY: schema export front-end starter reproduce test test-installs lint test-cpp test-java test-web test-apps parity cpp java web page demo bench
 
 # Values reach the shell through the environment, so a path may hold any character.
 export: $(READY)
@@ -43,7 +43,7 @@ schema: $(READY)
 test: lint
 	$(BIN)/pytest --ignore tests/apps
 
-test-ranges: $(READY)
+test-installs: $(READY)
 	$(BIN)/pytest tests/test_packaging.py -m ''
 
 lint: $(READY)

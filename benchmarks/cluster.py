@@ -50,7 +50,7 @@ def rates(bundle: Path, minutes: int) -> list[dict[str, Any]]:
             "Share of the rate without Ray": f"{plain_seconds / seconds:.0%}",
             f"Core-hours for {_ARCHIVE_HOURS:,} hours": round(_ARCHIVE_HOURS * usable_cores() * seconds / 60 / minutes),
             "Rows": len(lines),
-            "Rows as without Ray": sum(map(str.__eq__, lines, plain_lines)),
+            "Rows as without Ray": sum(map(str.__eq__, lines, plain_lines, strict=False)),
         }
         for label, (seconds, lines) in runs.items()
     ]

@@ -18,7 +18,7 @@ class Workloads:
     members: dict[str, list[int]]  # the utterances of each workload
 
     @classmethod
-    def load(cls, folder: Path) -> "Workloads":
+    def load(cls, folder: Path) -> Workloads:
         return cls(dict(np.load(folder / "inputs.npz")), json.loads((folder / "workloads.json").read_text()))
 
     def save(self, folder: Path) -> None:

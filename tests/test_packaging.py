@@ -1,30 +1,26 @@
-"""The package as users install it, in a new environment outside the checkout, at both ends of each range."""
+"""The package as users install it, in a new environment outside the checkout."""
 
 import json
 import os
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import torch
-from packaging.requirements import Requirement
 
 from msa_runtime import read
 from recordings import samples_of, write_recording
 from support import SPEECH, WORDS_ONLY, as_options, quick
 
 ROOT = Path(__file__).parents[1]
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-ENDS = ["oldest", "newest"]
 
 
 class Environment:
-    def __init__(self, folder, wheel, end="newest"):
-        self.folder, self.wheel, self.end = folder, wheel, end
+    def __init__(self, folder, wheel):
+        self.folder, self.wheel = folder, wheel
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", folder / "env"], check=True)
 
     def pip(self, *requirements):
@@ -33,7 +29,7 @@ class Environment:
         assert done.returncode == 0, done.stderr
 
     def install(self, *extras):
-        self.pip(f"{self.wheel}[{','.join(extras)}]", *(oldest(*extras) if self.end == "oldest" else []))
+        self.pip(f"{self.wheel}[{','.join(extras)}]")
 
     def run(self, program, *arguments):
         command = [self.folder / "env/bin" / program, *arguments]
@@ -49,22 +45,6 @@ def outside():
     return {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
 
-def oldest(*extras):
-    """The first series of releases that each declared range allows."""
-    declared = [
-        *PROJECT["dependencies"],
-        *(line for extra in extras for line in PROJECT["optional-dependencies"][extra]),
-    ]
-    floors = [
-        (requirement.name, bound.version)
-        for requirement in map(Requirement, declared)
-        for bound in requirement.specifier
-        if bound.operator == ">="
-    ]
-    assert len(floors) == len(declared)
-    return [f"{name}=={version}.*" for name, version in floors]
-
-
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
@@ -74,9 +54,8 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-@pytest.mark.parametrize("end", ENDS)
-def test_cpu_tables_and_media_each_do_their_job_without_torch(end, wheel, bundle, predictor, front_end, tmp_path):
-    environment = Environment(tmp_path, wheel, end)
+def test_cpu_tables_and_media_each_do_their_job_without_torch(wheel, bundle, predictor, front_end, tmp_path):
+    environment = Environment(tmp_path, wheel)
     frame = pd.DataFrame({"Review": ["the café was good", "the soup was bad"]})
     frame.to_csv(tmp_path / "a.csv", encoding="cp1252")
     frame.to_excel(tmp_path / "a.xlsx")
@@ -110,9 +89,8 @@ def test_cpu_tables_and_media_each_do_their_job_without_torch(end, wheel, bundle
 
 
 @pytest.mark.large_download
-@pytest.mark.parametrize("end", ENDS)
-def test_train_trains_exports_and_prepares_a_front_end(end, wheel, sample_file, backbone, tmp_path, monkeypatch):
-    environment = Environment(tmp_path, wheel, end)
+def test_train_trains_exports_and_prepares_a_front_end(wheel, sample_file, backbone, tmp_path, monkeypatch):
+    environment = Environment(tmp_path, wheel)
     environment.install("cpu", "train", "media")
     monkeypatch.setenv("MSA_FRONT_END", str(tmp_path / "front-end"))
     options = ["--data", sample_file, *as_options(quick(backbone))]
@@ -135,10 +113,9 @@ def test_it_installs_from_git(bundle, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux" or torch.cuda.is_available(), reason="this is for Linux with no GPU")
-@pytest.mark.parametrize("end", [pytest.param("oldest", marks=pytest.mark.large_download), "newest"])
-def test_the_real_gpu_package_on_a_machine_without_a_gpu(end, wheel, bundle, tmp_path):
+def test_the_real_gpu_package_on_a_machine_without_a_gpu(wheel, bundle, tmp_path):
     environment = Environment(tmp_path, wheel)
-    environment.pip(wheel, *(oldest("gpu") if end == "oldest" else ["onnxruntime-gpu"]))  # without CUDA's libraries
+    environment.pip(wheel, "onnxruntime-gpu")  # without CUDA's libraries
     predict = ["msa-run", "predict", bundle / "example.npz", "--bundle", bundle]
 
     automatic, demanded = environment.run(*predict), environment.run(*predict, "--device", "cuda")

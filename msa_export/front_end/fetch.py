@@ -58,7 +58,7 @@ def _cached(model: str, cause: Exception) -> str:
     """With no network, an earlier download will do."""
     try:
         return str(Path(hf_hub_download(model, "config.json", local_files_only=True)).parent)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise _unavailable(model, cause) from cause
 
 

@@ -55,7 +55,7 @@ class Int8Linear:
     coding: Coding
     loud_weights: Tensor | None = None  # float, a row for each of the coding's loud channels
 
-    def times(self, factors: Tensor) -> "Int8Linear":
+    def times(self, factors: Tensor) -> Int8Linear:
         """The layer with each output multiplied by its factor."""
         loud_weights = None if self.loud_weights is None else self.loud_weights * factors
         return replace(self, steps=self.steps * factors, bias=self.bias * factors, loud_weights=loud_weights)

@@ -19,7 +19,7 @@ class Int8Table:
     steps: Tensor
 
     @classmethod
-    def of(cls, table: Tensor) -> "Int8Table":
+    def of(cls, table: Tensor) -> Int8Table:
         steps = (table.abs().amax(1, keepdim=True) / 127).clamp(min=1e-12)
         return cls((table / steps).round().to(torch.int8), steps)
 
@@ -38,7 +38,7 @@ class Int4Table:
     steps: Tensor
 
     @classmethod
-    def of(cls, table: Tensor) -> "Int4Table":
+    def of(cls, table: Tensor) -> Int4Table:
         return cls(*codes_and_steps(table))
 
     def simulate(self, ids: Tensor) -> Tensor:

@@ -36,7 +36,7 @@ OUTPUT = TensorSpec("score", "float32", ["batch"])
 class Skeleton:
     graph: onnx.ModelProto
     layers: dict[str, Any]  # the modules that the placeholders stand for, by name
-    bodies: dict[str, "Skeleton"]  # of the tiled ones among them
+    bodies: dict[str, Skeleton]  # of the tiled ones among them
 
 
 def graph_inputs(spec: InputSpec) -> list[TensorSpec]:

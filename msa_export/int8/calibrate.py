@@ -30,7 +30,7 @@ class InputStatistics:
     products: Tensor
 
     @classmethod
-    def around(cls, origin: Tensor) -> "InputStatistics":
+    def around(cls, origin: Tensor) -> InputStatistics:
         return cls(0, origin, origin, origin, torch.zeros_like(origin), torch.zeros(len(origin), len(origin)))
 
     def add(self, rows: Tensor) -> None:

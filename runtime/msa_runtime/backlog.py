@@ -3,16 +3,14 @@
 import time
 from collections.abc import Iterable, Sized
 from threading import Condition, Thread
-from typing import Generic, Self, TypeVar
-
-Block = TypeVar("Block", bound=Sized)
+from typing import Self
 
 # Both in seconds.
 _LONGEST_WAIT = 0.1  # since a signal can arrive just as a wait begins, and on Windows cannot break one
 _TIME_TO_CLOSE = 0.5
 
 
-class Backlog(Generic[Block]):
+class Backlog[Block: Sized]:
     """Once the waiting blocks' lengths add up to `limit`, no more is read until they are taken."""
 
     def __init__(self, blocks: Iterable[Block], limit: int) -> None:

@@ -132,7 +132,7 @@ class Bundle:
     on_hub: HubAddress | None = None  # then `folder` is in the hub's cache, and holds only what has been needed
 
     @classmethod
-    def open(cls, folder: str | Path | None = None) -> "Bundle":
+    def open(cls, folder: str | Path | None = None) -> Bundle:
         """Open `folder`, else the one that MSA_BUNDLE names, else ./bundles/latest. Any may be hf://OWNER/NAME."""
         folder = Path(folder or os.environ.get("MSA_BUNDLE") or LATEST)
         if on_hub := HubAddress.parse(folder):

@@ -16,7 +16,7 @@ class HubAddress:
     revision: str | None = None
 
     @classmethod
-    def parse(cls, place: str | Path) -> "HubAddress | None":
+    def parse(cls, place: str | Path) -> HubAddress | None:
         """None for a place on this disk."""
         if not (prefix := _PREFIX.match(str(place))):
             return None
@@ -28,7 +28,7 @@ class HubAddress:
     def __str__(self) -> str:
         return f"hf://{self.repository}" + (f"@{self.revision}" if self.revision else "")
 
-    def pinned_to(self, fetched: Path) -> "HubAddress":
+    def pinned_to(self, fetched: Path) -> HubAddress:
         """At the commit that a file came from, so that a later upload cannot mix two bundles."""
         return replace(self, revision=fetched.parent.name)
 

@@ -51,7 +51,7 @@ def read_what_can_be(
     return read_with(Loader(request, split, jobs, columns), path)
 
 
-def read_with(loader: "Loader", path: Path) -> tuple[Utterances, list[str]]:
+def read_with(loader: Loader, path: Path) -> tuple[Utterances, list[str]]:
     if _is_folder_of_recordings(path):
         loaded = list(loader.each(recordings_under(path)))
         whole = combine([part.utterances for part in loaded if part.utterances is not None])
@@ -122,7 +122,7 @@ class Loader:
         extracted, problems = usable_clips(clips, self._heard_clips(clips, extractor), extractor)
         return self._request.declared_in(extracted), problems
 
-    def live(self, source: "Source", exact: bool) -> Iterator[Utterances]:
+    def live(self, source: Source, exact: bool) -> Iterator[Utterances]:
         """Each utterance of sound that is still coming, by itself. The networks are loaded before this returns."""
         self._request.check_available(source.name)
         from msa_runtime.media.extraction.hearing import Hearing  # needs the media extra
@@ -151,7 +151,7 @@ class Loader:
                 yield Loaded(path, utterances)
             yield from (Loaded(path, problem=f"In {path}, {problem}") for problem in problems)
 
-    def _recordings(self, paths: Sequence[Path]) -> Generator[Loaded, None, None]:
+    def _recordings(self, paths: Sequence[Path]) -> Generator[Loaded]:
         what = str(paths[0]) if len(paths) == 1 else f"{len(paths)} recordings"
         self._request.check_available(what)
         if self._split != "all":
@@ -164,12 +164,12 @@ class Loader:
 
     # A cluster's loader has its workers do these two.
 
-    def _heard_clips(self, clips: Utterances, extractor: "Extractor") -> "list[Extracted | str]":
+    def _heard_clips(self, clips: Utterances, extractor: Extractor) -> list[Extracted | str]:
         from msa_runtime.media.extraction.many import extract_clips
 
         return extract_clips(clips, extractor)
 
-    def _heard_recordings(self, paths: Sequence[Path], extractor: "Extractor") -> Iterator[Loaded]:
+    def _heard_recordings(self, paths: Sequence[Path], extractor: Extractor) -> Iterator[Loaded]:
         from msa_runtime.media.extraction.many import extract_recordings
 
         for path, result in zip(paths, extract_recordings(paths, extractor), strict=True):
@@ -186,7 +186,7 @@ class Loader:
         has_everything = not self._request.modalities and all(item.words for item in data)
         return any(map(is_recording, files)) and not has_everything
 
-    def _loaded_extractor(self, threads: int, has_openface: bool = False) -> "Extractor":
+    def _loaded_extractor(self, threads: int, has_openface: bool = False) -> Extractor:
         """The first use decides the threads, since another number would need a second copy of the recogniser."""
         from msa_runtime.media.extraction.extractor import Extractor
 

@@ -114,7 +114,7 @@ class Predictor:
         without: Collection[str] = (),
         explain: bool = False,
         exact: bool = False,
-    ) -> Generator[Record, None, None]:
+    ) -> Generator[Record]:
         """The records that `msa-run listen` gives for blocks of samples, each as soon as its sentence has ended.
 
         `blocks` is read in a thread of its own. With `exact`, the records are always a recording's, but come later.
@@ -178,7 +178,7 @@ class Predictor:
         self._open_engine()  # before any file is read
         return score_files(self, self._loaders.loader_for(options), paths, options)
 
-    def scored_live(self, source: "Source", without: Collection[str], explained: bool, exact: bool) -> Iterator[Rows]:
+    def scored_live(self, source: Source, without: Collection[str], explained: bool, exact: bool) -> Iterator[Rows]:
         self._open_engine()
         # The features are our own front end's, and one odd sound must not end hours of listening.
         options = FileOptions(_names(without), allow_unfamiliar=True, explained=explained)

@@ -75,7 +75,7 @@ class Run:
     record: RunRecord
 
     @classmethod
-    def open(cls, folder: Path) -> "Run":
+    def open(cls, folder: Path) -> Run:
         path = folder / RECORD
         if not path.is_file():
             raise MsaError(f"{folder} is not a run: it has no {RECORD}. Train one with msa-train fit.")

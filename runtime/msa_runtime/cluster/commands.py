@@ -48,12 +48,12 @@ class _SpreadLoader(Loader):
         super().__init__(request, split, cores, columns)
         self._scoring = scoring
 
-    def _heard_clips(self, clips: Utterances, extractor: "Extractor") -> "list[Extracted | str]":
+    def _heard_clips(self, clips: Utterances, extractor: Extractor) -> list[Extracted | str]:
         from msa_runtime.cluster.recordings import Listener
 
         return Listener(self._request, self._jobs, extractor.sessions.openface).spread_clips(clips)
 
-    def _heard_recordings(self, paths: Sequence[Path], extractor: "Extractor") -> Iterator[Loaded]:
+    def _heard_recordings(self, paths: Sequence[Path], extractor: Extractor) -> Iterator[Loaded]:
         from msa_runtime.cluster.recordings import Listener
 
         return Listener(self._request, self._jobs, extractor.sessions.openface, self._scoring).spread_recordings(paths)

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cached_property
 from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import ray
 import ray.data
@@ -23,14 +23,12 @@ from msa_runtime.media import front_end
 
 log = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _PARTS_FOR_A_WORKER = 16  # fewer would leave workers idle at the end, and more would keep them waiting for Ray
 _ATTEMPTS = 3
 
 
-def spread(
+def spread[Item, Result](
     work: Callable[[Sequence[Item]], Result],
     items: Sequence[Item],
     name_of: Callable[[Item], str],

@@ -128,7 +128,7 @@ def _word_lines(rows: Iterable[Any], source: str) -> list[_Line]:
             continue
         words = split_on_spaces(as_text(row))
         check_limit(len(words), MAX_WORDS, "words in one utterance", source)
-        words[:] = map(copies.setdefault, words, words)
+        words[:] = map(copies.setdefault, words, words, strict=False)
         lines.append(_Line(words, slice(len(words)), len(words)))
     return lines
 

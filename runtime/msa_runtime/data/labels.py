@@ -31,7 +31,7 @@ class LabelMapping:
     classes: Mapping[Label, float] | None = None
 
     @classmethod
-    def parse(cls, text: str) -> "LabelMapping":
+    def parse(cls, text: str) -> LabelMapping:
         first, _, last = map(as_label, text.partition(".."))
         if isinstance(first, float) and isinstance(last, float) and 0 < abs(last - first) < math.inf:
             return cls(text, ends=(first, last))

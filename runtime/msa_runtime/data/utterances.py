@@ -60,13 +60,13 @@ class Utterances:
     def __iter__(self) -> Iterator[Utterance]:
         return iter(self.items)
 
-    def with_items(self, items: Iterable[Utterance]) -> "Utterances":
+    def with_items(self, items: Iterable[Utterance]) -> Utterances:
         return replace(self, items=list(items))
 
-    def where(self, flags: Iterable[Any]) -> "Utterances":
+    def where(self, flags: Iterable[Any]) -> Utterances:
         return self.with_items(item for item, flag in zip(self, flags, strict=True) if flag)
 
-    def split(self, name: str) -> "Utterances":
+    def split(self, name: str) -> Utterances:
         chosen = self.with_items(item for item in self if name in (item.split, "all"))
         if self.items and not chosen:
             found = sorted({item.split for item in self if item.split})
@@ -87,7 +87,7 @@ class Utterances:
             )
         return labels
 
-    def without(self, modalities: Collection[str]) -> "Utterances":
+    def without(self, modalities: Collection[str]) -> Utterances:
         """The same utterances, lacking these modalities."""
 
         def kept(values: Mapping[str, Any]) -> dict[str, Any]:

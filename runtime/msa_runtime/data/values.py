@@ -60,7 +60,7 @@ def as_label(value: Any) -> Label | None:
         values = np.asarray(value)
         if values.size in (1, _MOSEI_LABEL_COLUMNS):
             return as_label(values.item(0)) if values.dtype.kind in "SUb" else float(values.item(0))
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         pass
     return reprlib.repr(value)
 

@@ -23,7 +23,7 @@ class Alphabet(Struct, frozen=True, dict=True):
     blank: int
 
     @classmethod
-    def of_letters(cls, tokens: Sequence[str], blank: int, space: str) -> "Alphabet":
+    def of_letters(cls, tokens: Sequence[str], blank: int, space: str) -> Alphabet:
         letters = [token.lower() if len(token) == 1 and place != blank else "" for place, token in enumerate(tokens)]
         return cls([SPACE if token == space else letter for token, letter in zip(tokens, letters, strict=True)], blank)
 

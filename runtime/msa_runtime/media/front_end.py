@@ -3,7 +3,7 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
@@ -17,8 +17,6 @@ from msa_runtime.media.recipe import USUAL, Recipe, recipe_of
 
 _INDEX = "parts.json"
 _FIRST_INDEX = "front-end.json"  # of folders from release 0.1, which have one part of each kind; it is only read
-
-_Stored = TypeVar("_Stored")
 
 
 class UnpreparedError(MsaError):
@@ -79,7 +77,7 @@ class FrontEnd(Struct, frozen=True):
     chosen: dict[str, str] = {}  # for each kind, the feature set to use where no bundle pins one
 
     @classmethod
-    def open(cls) -> "FrontEnd":
+    def open(cls) -> FrontEnd:
         own, first = _read(_INDEX, cls) or cls(), _read(_FIRST_INDEX, _FirstFrontEnd)
         return cls([*own.parts, *(first.parts() if first else [])], own.chosen)
 
@@ -147,7 +145,7 @@ class _FirstFrontEnd(Struct, frozen=True):
         ]
 
 
-def _read(name: str, kind: type[_Stored]) -> _Stored | None:
+def _read[Stored](name: str, kind: type[Stored]) -> Stored | None:
     try:
         return msgspec.json.decode((folder() / name).read_bytes(), type=kind)
     except FileNotFoundError:

@@ -3,13 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
-def map_in_order(work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:
+def map_in_order[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> Iterator[Result]:
     """Results in order. Unlike Executor.map, it holds only a few items at once; with one job, only the present one."""
     if jobs <= 1:
         yield from map(work, items)

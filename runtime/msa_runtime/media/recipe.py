@@ -53,7 +53,7 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
                 f"This release cannot make the features {feature_set} ({error}). Upgrade msa-onnx."
             ) from error
 
-    def gives_same_as(self, other: "Recipe") -> bool:
+    def gives_same_as(self, other: Recipe) -> bool:
         """It does not matter where the weights came from."""
         return replace(self, model=other.model) == other
 

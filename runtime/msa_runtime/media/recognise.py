@@ -72,7 +72,7 @@ class Recogniser:
         spans = ctc.spans_of(ctc.recognise(pieces, self._alphabet))
         starts, stops = spans.T
         # A word's sound mostly outlasts its last piece by a frame.
-        lasting = np.minimum(stops + 1, np.append(starts[1:], len(frames)))
+        lasting = np.minimum(stops + 1, np.concatenate([starts[1:], [len(frames)]]))
         return self._seconds(spans, window), pool_ranges(frames, starts, lasting)
 
     def _place(self, words: Sequence[str], rows: Floats, samples: Floats) -> tuple[list[ctc.Word], bool]:

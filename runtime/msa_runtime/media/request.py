@@ -34,7 +34,7 @@ class FeatureRequest:
     speakers: int | None = None  # how many to tell apart on one channel, if that is wanted
 
     @classmethod
-    def by(cls, spec: InputSpec, without: Collection[str] = (), bundle: Path | None = None) -> "FeatureRequest":
+    def by(cls, spec: InputSpec, without: Collection[str] = (), bundle: Path | None = None) -> FeatureRequest:
         """A modality that the model can do without is not asked for if no recording can give it."""
         expected: dict[str, FeatureSpec] = {
             name: part

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Callable
 from threading import Lock
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from msa_runtime.media.front_end import FrontEnd, Part, folder, unprepared
 from msa_runtime.media.recipe import FaceRecipe, VoiceRecipe, described, recipe_of
@@ -15,8 +15,6 @@ if TYPE_CHECKING:
     from msa_runtime.media.face import FaceEncoder
 
 _ROLES = {"speech": "recogniser", "audio": "voice model", "visual": "face model"}
-
-_Network = TypeVar("_Network")
 
 
 class Sessions:
@@ -43,7 +41,7 @@ class Sessions:
         return self._network("audio", _voice_encoder)
 
     @property
-    def face_encoder(self) -> "FaceEncoder":
+    def face_encoder(self) -> FaceEncoder:
         return self._network("visual", _face_encoder)
 
     @property
@@ -52,11 +50,11 @@ class Sessions:
         part = self._parts["speech"]
         return f"{part.feature_set} in {part.files[part.graph][:16]} by rules {RULES}"
 
-    def _network(self, kind: str, load: Callable[[Part, int], _Network]) -> _Network:
+    def _network[Network](self, kind: str, load: Callable[[Part, int], Network]) -> Network:
         with self._loading[kind]:
             if kind not in self._loaded:
                 self._loaded[kind] = load(self._parts[kind], self.threads)
-        network: _Network = self._loaded[kind]
+        network: Network = self._loaded[kind]
         return network
 
 
@@ -69,7 +67,7 @@ def _voice_encoder(part: Part, threads: int) -> VoiceEncoder:
     return VoiceEncoder(part.session(threads), part.width, VoiceRecipe.named(part.feature_set))
 
 
-def _face_encoder(part: Part, threads: int) -> "FaceEncoder":
+def _face_encoder(part: Part, threads: int) -> FaceEncoder:
     # OpenCV is slow to import, and sound alone does not need it.
     from msa_runtime.media.face import FaceEncoder
 

@@ -53,7 +53,7 @@ def sounds_of_words(samples: Floats, word_times: Floats) -> list[NDArray[np.floa
     """Each word's samples, which join up again unless there is a long pause. They are kept until its sentence ends."""
     starts, ends = word_times.T
     halfway = (ends[:-1] + starts[1:]) / 2
-    firsts = np.maximum(starts - _MARGIN, np.append(0, halfway))
-    lasts = np.minimum(ends + _MARGIN, np.append(halfway, np.inf))
+    firsts = np.maximum(starts - _MARGIN, np.concatenate([[0], halfway]))
+    lasts = np.minimum(ends + _MARGIN, np.concatenate([halfway, [np.inf]]))
     edges = np.rint(np.column_stack([firsts, lasts]) * RATE).astype(int).clip(0)
     return [samples[first:last].astype(np.float16) for first, last in edges.tolist()]

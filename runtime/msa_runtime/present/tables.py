@@ -68,7 +68,7 @@ def table(records: Iterable[Record], columns: Sequence[str], least_widths: Mappi
     if least_widths:
         widths = [max(width, least_widths.get(column, 0)) for column, width in zip(columns, widths, strict=True)]
     is_number = [any(isinstance(row[place], int | float) for row in values) for place in range(len(columns))]
-    return "\n".join("  ".join(map(_padded, row, widths, is_number)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(_padded, row, widths, is_number, strict=False)).rstrip() for row in rows)
 
 
 def markdown_table(records: Sequence[Record]) -> str:

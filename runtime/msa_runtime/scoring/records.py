@@ -28,7 +28,7 @@ class Scored:
     def is_recording(self) -> bool:
         return self.utterances.layout == "recording"
 
-    def slimmed(self) -> "Scored":
+    def slimmed(self) -> Scored:
         """Records need no features, and an archive of recordings has gigabytes of them."""
         return replace(self, utterances=self.utterances.without(MODALITIES)) if self.is_recording else self
 

@@ -146,5 +146,5 @@ def _licence(name: str) -> str:
     try:
         card = Path(name, "README.md") if Path(name).is_dir() else hf_hub_download(name, "README.md")
         return str(ModelCard(Path(card).read_text(encoding="utf-8")).data.get("license") or "unknown")
-    except (OSError, ValueError):  # a model need not have a card
+    except OSError, ValueError:  # a model need not have a card
         return "unknown"

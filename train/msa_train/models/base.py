@@ -1,7 +1,7 @@
 """What a model must provide to be trained, exported and checked. See docs/adding-a-model.md."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,8 +15,6 @@ from msa_train.backbones.encoder import BackboneShape
 from msa_train.backbones.generic import new_backbone
 from msa_train.models.normalise import Normaliser, Track
 from msa_train.settings import Settings
-
-SettingsT = TypeVar("SettingsT", bound=Settings)
 
 MAIN_STAGE = "main"
 
@@ -34,7 +32,7 @@ class Batch(NamedTuple):
         return {"text": self.mask[:, 0]} | {name: track.exists for name, track in self.tracks.items()}
 
 
-class SentimentModel(nn.Module, Generic[SettingsT]):
+class SentimentModel[SettingsT: Settings](nn.Module):
     settings_type: ClassVar[type[Settings]] = Settings
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}  # where this model departs from a shared preset
     modalities: ClassVar[tuple[str, ...]] = MODALITIES  # it reads those of these that the data has

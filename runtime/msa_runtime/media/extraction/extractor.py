@@ -50,7 +50,7 @@ def is_shorter(path: Path, seconds: float) -> bool:
         stated = decode.duration(path)
         # A browser's recordings state no length, and have about a byte for each of our samples.
         return (stated or path.stat().st_size / RATE) < seconds
-    except (MsaError, OSError):  # which reading it will report
+    except MsaError, OSError:  # which reading it will report
         return True
 
 

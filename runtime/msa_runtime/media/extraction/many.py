@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import TypeVar
 
 from msa_runtime.data.utterances import Utterance, Utterances
 from msa_runtime.errors import MsaError, some_of
@@ -23,8 +22,6 @@ from msa_runtime.media.parallel import map_in_order
 log = logging.getLogger(__name__)
 
 _LONG_SECONDS = 120  # a longer recording has enough windows for all the cores, and has them to itself
-
-Input = TypeVar("Input", Path, Utterance)
 
 
 class Extraction:
@@ -116,7 +113,7 @@ def _can_judge_texts(results: Sequence[Extracted | str]) -> bool:
     return fits.count(Fit.DOUBTFUL) <= len(fits) / 2
 
 
-def _attempt(extract: Callable[[Input], Extracted], source: Input) -> Extracted | str:
+def _attempt[Input: (Path, Utterance)](extract: Callable[[Input], Extracted], source: Input) -> Extracted | str:
     try:
         return extract(source)
     except UnpreparedError:

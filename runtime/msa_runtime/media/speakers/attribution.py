@@ -14,7 +14,7 @@ class Speakers:
     turns: Turns | None = None
     place: int | None = None  # of the source that is being heard, or None for all of them mixed
 
-    def on_source(self, place: int) -> "Speakers":
+    def on_source(self, place: int) -> Speakers:
         return Speakers(self.sources, self.turns, place)
 
     def is_echo(self, start: float, end: float) -> bool:

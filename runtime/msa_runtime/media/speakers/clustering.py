@@ -51,7 +51,7 @@ def speaker_labels(times: Floats, rows: Floats, count: int) -> _Labels:
         return np.zeros(len(rows), np.intp)
     rows = (rows - rows.mean(0)) / (rows.std(0) + _TINY)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True) + _TINY
-    gaps = np.append(0, times[1:, 0] - times[:-1, 1])
+    gaps = np.concatenate([[0], times[1:, 0] - times[:-1, 1]])
     is_after_pause, lengths = gaps > _PAUSE, times[:, 1] - times[:, 0]
 
     # Pauses count double, so that a mean seldom reaches into someone else's turn.

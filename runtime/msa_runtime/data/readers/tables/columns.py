@@ -40,7 +40,7 @@ class Columns:
     _found: set[str] = field(default_factory=set)
 
     @classmethod
-    def parse(cls, assignments: Iterable[str], kept: Sequence[str] = ()) -> "Columns":
+    def parse(cls, assignments: Iterable[str], kept: Sequence[str] = ()) -> Columns:
         roles: dict[str, str] = {}
         for assignment in assignments:
             role, _, name = assignment.partition("=")
