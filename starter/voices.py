@@ -111,7 +111,7 @@ def _sounds(data: Path, rng: np.random.Generator) -> Iterator[tuple[str, Floats,
 def _balanced(clips: Sequence[Clip], rng: np.random.Generator) -> Iterator[tuple[Clip, bool]]:
     """As many of each sign, and whether each has come before."""
     by_sign = defaultdict(list)
-    for place in rng.permutation(len(clips)):
+    for place in rng.permutation(len(clips)).tolist():
         by_sign[np.sign(clips[place].label)].append(clips[place])
     for kind in by_sign.values():
         yield from ((kind[number % len(kind)], number >= len(kind)) for number in range(_ROWS_OF_A_KIND))

@@ -94,7 +94,8 @@ class UtteranceVoice(nn.Module):
         """Evenly spaced from the first frame to the last. Speech that is shorter than a window is repeated."""
         count = places.shape[0]
         windows = torch.sym_min(torch.sym_max(count - 1, 0) // self.window + 1, self.most_windows)
-        starts = torch.arange(windows) * torch.sym_max(count - self.window, 0) // torch.sym_max(windows - 1, 1)
+        last_start, gaps = torch.sym_max(count - self.window, 0), torch.sym_max(windows - 1, 1)
+        starts = torch.arange(windows).mul(last_start).floor_divide(gaps)
         order = (starts[:, None] + torch.arange(self.window)).flatten()
         return places.index_select(0, order % torch.full_like(order, count))
 

@@ -137,7 +137,7 @@ def _unfamiliar(utterances: Utterances, modality: str, feature: FeatureSpec) -> 
     with np.errstate(all="ignore"):
         deviations = (np.concatenate(per_utterance) - mean) / std
     known = np.isfinite(deviations)
-    far = float((np.abs(deviations[known]) > _FAR).sum() / max(1, known.sum()))
+    far = int((np.abs(deviations[known]) > _FAR).sum()) / max(1, int(known.sum()))
     # One real utterance can be odd in more columns than many are on average.
     if far > _FAR_SHARE * (1 + 1 / len(per_utterance)):
         return f"{far:.0%} of their values lie more than {_FAR:.0f} standard deviations from the training mean"

@@ -36,11 +36,11 @@ def difference_intervals(scores: Sequence[Floats], labels: Floats, scale: float 
 
     Utterances and seeds are both drawn again, the same ones for every row, since rows share both.
     """
-    rng, (seeds, count) = np.random.default_rng(0), scores[0].shape
+    rng, seeds, count = np.random.default_rng(0), len(scores[0]), len(labels)
     draws = []
     for _ in range(_RESAMPLES):
         utterances, runs = rng.integers(count, size=count), rng.integers(seeds, size=seeds)
-        means = np.array([_figures(row[np.ix_(runs, utterances)], labels[utterances], scale).mean(0) for row in scores])
+        means = np.array([_figures(row[runs][:, utterances], labels[utterances], scale).mean(0) for row in scores])
         draws.append(means - means[0])
     return np.moveaxis(np.quantile(draws, [0.025, 0.975], axis=0), 0, -1)
 

@@ -82,7 +82,8 @@ def _with_width(start: Pretrained, width: int) -> Pretrained:
     for layer in layers:
         strength = weights[f"{layer}.attention.value.weight"].norm(dim=1) * weights[f"{layer}.merge.weight"].norm(dim=0)
         heads = strength.view(shape.heads, -1).sum(1).topk(width // head_width).indices.sort().values
-        attended, units = torch.arange(shape.width).view(shape.heads, -1)[heads].flatten(), slice(None)
+        attended = torch.arange(shape.width).view(shape.heads, -1)[heads].flatten()
+        units = torch.arange(shape.feed_forward)
         axes = {f"attention.{part}": (attended, hidden) for part in ("query", "key", "value")}
         others = {"merge": (hidden, attended), "expand": (units, hidden), "contract": (hidden, units)}
         for part, (outputs, inputs) in (axes | others).items():

@@ -237,5 +237,5 @@ def _frames_during(start: float, end: float, context: int = 1) -> slice:
     return slice(max(0, int(start / _FRAME) - context), int(end / _FRAME) + 1 + context)
 
 
-def _decibels(energy: Floats) -> Floats:
+def _decibels(energy: Floats | np.floating) -> Floats:
     return np.asarray(10 * np.log10(energy + 1e-12), np.float32)
