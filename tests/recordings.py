@@ -10,6 +10,8 @@ from msa_runtime.media import decode
 
 RATE = decode.RATE
 _LAYOUTS = {1: "mono", 2: "stereo", 4: "quad", 6: "5.1"}
+# FFmpeg 9's default AAC coder can loop for ever where speech follows digital silence.
+_ENCODER_OPTIONS = {"aac": {"aac_coder": "twoloop"}}
 
 
 def samples_of(path):
@@ -42,7 +44,10 @@ def write_recording(
     tracks = [] if samples is None else [np.atleast_2d(track).astype(np.float32) for track in (samples, *other_tracks)]
     with av.open(path, "w", options=options) as container:
         container.metadata["title"] = title
-        streams = [container.add_stream(codec, rate, layout=layout or _LAYOUTS[len(track)]) for track in tracks]
+        streams = [
+            container.add_stream(codec, rate, _ENCODER_OPTIONS.get(codec), layout=layout or _LAYOUTS[len(track)])
+            for track in tracks
+        ]
         if len(pictures):
             _write_pictures(container, pictures, picture_times or np.arange(len(pictures)) / 5)
         for stream, track in zip(streams, tracks, strict=True):
