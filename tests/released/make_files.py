@@ -8,6 +8,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import av
 from msa_runtime.readers.npz import write_npz
 from msa_runtime.splits import with_splits
 from msa_train.fit import fit
@@ -19,6 +20,10 @@ from msa_export.front_end.prepare import prepare_front_end
 from msa_runtime import Predictor, read
 from msa_runtime.cli import main as msa_run
 from msa_train.scoring import score_run
+
+# The release passes an option that PyAV no longer has.
+open_container = av.open
+av.open = lambda file, metadata_errors, **options: open_container(file, **options)
 
 backbone, recording = sys.argv[1:]
 settings = {"backbone": backbone, "epochs": 2, "mixed_precision": "no", "learning_rate": 1e-3, "new_rate": 3e-3}
