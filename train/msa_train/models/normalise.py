@@ -69,11 +69,16 @@ class Normaliser(nn.Module):
             count = weights.sum(1, keepdim=True).clamp(min=1)
             # Measured from its maximum, a constant column is exactly zero, not rounding error blown up to one.
             shifted = (raw - raw.amax(1, keepdim=True)) * weights
-            centred = (shifted - shifted.sum(1, keepdim=True) / count) * weights
-            values = centred / ((centred * centred).sum(1, keepdim=True).div(count).sqrt() + 1e-6) * self.scale.sign()
+            centred = (shifted - _sum_in_order(shifted) / count) * weights
+            values = centred / (_sum_in_order(centred * centred).div(count).sqrt() + 1e-6) * self.scale.sign()
         else:
             values = (raw - self.mean) * weights * self.scale
         return Track(values.clamp(-_CLIP, _CLIP), weights.amax(2) > 0)
+
+
+def _sum_in_order(rows: Tensor) -> Tensor:
+    """A plain sum's last bit changes with the padding. One int8 rounding can turn on that, and move a score by 0.02."""
+    return rows.cumsum(1)[:, -1:]
 
 
 def describe_features(train: Utterances, modality: str) -> FeatureSpec:
