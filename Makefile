@@ -17,8 +17,9 @@ BIN := .venv/bin
 # One environment holds one ONNX Runtime package. DEVICE switches it; otherwise it keeps the one that it has.
 EXTRA := $(if $(DEVICE),$(if $(filter cuda,$(DEVICE)),gpu,cpu),$(if $(wildcard .venv/.ready-gpu),gpu,cpu))
 READY := .venv/.ready-$(EXTRA)
+RECORDING_TESTS := tests/media tests/cluster tests/released tests/test_packaging.py
 
-.PHONY: schema export front-end starter reproduce test test-installs lint test-cpp test-java test-web test-apps parity cpp java web page demo bench
+.PHONY: schema export front-end starter reproduce test test-training test-recordings test-installs lint test-cpp test-java test-web test-apps parity cpp java web page demo bench
 
 # Values reach the shell through the environment, so a path may hold any character.
 export: $(READY)
@@ -40,8 +41,14 @@ schema: $(READY)
 	$(BIN)/python -c 'import json, msa_runtime.bundle as b; print(json.dumps(b.manifest_schema(), indent=2))' \
 		> docs/manifest.schema.json
 
-test: lint
-	$(BIN)/pytest --ignore tests/apps
+# In parts, so that `make --jobs` can give each a core.
+test: lint test-training test-recordings
+
+test-training: $(READY)
+	$(BIN)/pytest $(addprefix --ignore ,tests/apps $(RECORDING_TESTS))
+
+test-recordings: $(READY)
+	$(BIN)/pytest $(RECORDING_TESTS)
 
 test-installs: $(READY)
 	$(BIN)/pytest tests/test_packaging.py -m ''
@@ -93,7 +100,7 @@ $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	rm -f .venv/.ready-*
 	$(BIN)/pip uninstall --quiet --yes onnxruntime onnxruntime-gpu 2>/dev/null
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[train,media,microphone,ray,serve,tables,$(EXTRA),dev]"
+	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[train,media,microphone,ray,serve,tables,$(EXTRA),dev]"
 	touch $@
 
 # Optimum needs an older transformers than ours, so the peers have an environment of their own.

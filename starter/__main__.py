@@ -2,10 +2,6 @@
 
 import logging
 import random
-import shlex
-import subprocess
-import sys
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +11,6 @@ from msa_runtime.cli import options
 from msa_runtime.cli.command import Command
 from msa_runtime.data.readers.npz_writer import write_npz
 from msa_runtime.data.utterances import Utterances, combine
-from msa_runtime.errors import MsaError
 from msa_runtime.load import read
 from msa_train.run import Run
 from msa_train.scoring import kept_scores
@@ -26,6 +21,7 @@ from starter import texts
 from starter.faces import face_rows
 from starter.lessons import Lessons
 from starter.sources import data_option
+from starter.steps import Steps
 from starter.voices import PROBE_PENALTY, voice_rows
 
 log = logging.getLogger("msa_train")
@@ -64,25 +60,17 @@ def main(data: Path, work: Path, device: str) -> None:
     log.info("The starter is stored in %s. Measure it with: python -m starter.measure", FILES)
 
 
-class Build:
-    def __init__(self, work: Path, device: str) -> None:
-        self._work, self._device = work, device
-
-    def file(self, name: str, write: Callable[[Path], None]) -> Path:
-        if not (path := self._work / name).exists():
-            write(path)
-        return path
-
+class Build(Steps):
     def words(self, sets: dict[str, Utterances], data: Path) -> Path:
         """A large teacher, and MiniLM, which learns first from the labels and then from the teacher."""
         fewer = sets | {"written": sets["written"].with_items(sets["written"].items[: texts.TEACHER_SENTENCES])}
         for_teacher = self.file("teacher.csv", lambda path: texts.write_labelled(fewer, path))
         labelled = self.file("labelled.csv", lambda path: texts.write_labelled(sets, path))
         transfer = self.file("transfer.csv", lambda path: texts.write_transfer(sets, data, path, _FILM_SENTENCES))
-        teacher = self._train("teacher", _TEACHER, "fit", "--model", "text", "--preset", "best", "--data", for_teacher)
-        first = self._train("first-pass", _FIRST_PASS, "fit", "--model", "text", "--data", for_teacher)
+        teacher = self.train("teacher", _TEACHER, "fit", "--model", "text", "--preset", "best", "--data", for_teacher)
+        first = self.train("first-pass", _FIRST_PASS, "fit", "--model", "text", "--data", for_teacher)
         distill = ["distill", teacher, "--backbone", first, "--data", labelled, "--transfer", transfer]
-        return self._train("words", _STUDENT, *distill)
+        return self.train("words", _STUDENT, *distill)
 
     def lessons(self, words: Path, sets: dict[str, Utterances], voices: Path, faces: Path) -> Utterances:
         """Plain texts score 0. The others have the student's own scores, so that it keeps what it has learnt."""
@@ -102,17 +90,8 @@ class Build:
         self, model: str, backbone: Path, rows: list[Path], lessons: Path, settings: str, shape: str = ""
     ) -> Path:
         start = ["fit", "--model", model, "--backbone", backbone, "--data", *rows]
-        probes = self._train(f"{model}-probes", f"{_PROBES} {shape}", *start)
-        return self._train(model, settings, "fit", "--from", probes, "--data", lessons)
-
-    def _train(self, name: str, settings: str, *arguments: object) -> Path:
-        out = self._work / name
-        assignments = [part for setting in settings.split() for part in ("--set", setting)]
-        command = [*map(str, arguments), *assignments, "--device", self._device, "--out", str(out)]
-        log.info("msa-train %s", shlex.join(command))
-        if subprocess.run([sys.executable, "-m", "msa_train", *command]).returncode:
-            raise MsaError(f"The step '{name}' failed. The same command resumes from it.")
-        return out
+        probes = self.train(f"{model}-probes", f"{_PROBES} {shape}", *start)
+        return self.train(model, settings, "fit", "--from", probes, "--data", lessons)
 
 
 def _write_checks(written: Utterances) -> None:
