@@ -30,7 +30,7 @@ _PACE_MEMORY = 1.0  # the most idle time that can be saved up, or owed
 _FAR_BEHIND, _CAUGHT_UP = 10, 1  # for which sound has waited
 _EDGE = 0.16  # this near the end of a glance, a word may be cut short, or not be heard yet
 _LONGEST_WORD = 2  # what lasts longer is unclear sound, which ends a sentence however it goes on
-_CONTEXT = 4  # what a glance hears before the sentence that is under way
+_CONTEXT = 2  # what a glance hears before the sentence that is under way
 _BETWEEN_GLANCES = 0.3  # at the least
 _DRIFT = 0.3  # by which a word may move when it is heard again
 _SHORTEST_UNCLEAR = 1  # less, after a sentence that was given, is that sentence's own sound
@@ -78,9 +78,8 @@ class _Listener:
         ended = list(trial.add(Passage(sure, min([sure_until, *(word.start for word in words[len(sure) :])]))))
         under_way = [*trial.sentence, *words[len(sure) :]]
         self._sentence_start = under_way[0].start if under_way else sure_until
-        # The next glance comes just when a pause after the last word would have ended its sentence.
-        last_end = under_way[-1].end if under_way else self._now
-        self._next_glance = max(last_end + PAUSE + _EDGE, self._now + _BETWEEN_GLANCES)
+        # The next word may end a sentence, so one that is under way is watched closely.
+        self._next_glance = self._now + (_BETWEEN_GLANCES if under_way else PAUSE + _EDGE)
         if ended:
             end = ended[-1][-1].end
             self._given_until = min(end + _DRIFT, (end + self._sentence_start) / 2)
