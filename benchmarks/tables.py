@@ -145,7 +145,7 @@ def plot(results: dict[str, Any], path: Path) -> None:
                 edgecolors=colour,
             )
             if is_ours:
-                axes.annotate(name, (row["p50_ms"], row["mae"]), (0, -17), textcoords="offset points", ha="center")
+                axes.annotate(name, (row["p50_ms"], row["mae"]), (0, 11), textcoords="offset points", ha="center")
     for family, colour in _COLOURS.items():
         axes.scatter(
             [], [], 110 if family == "msa-onnx" else 45, colour, "*" if family == "msa-onnx" else "o", label=family
