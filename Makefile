@@ -17,9 +17,9 @@ BIN := .venv/bin
 # One environment holds one ONNX Runtime package. DEVICE switches it; otherwise it keeps the one that it has.
 EXTRA := $(if $(DEVICE),$(if $(filter cuda,$(DEVICE)),gpu,cpu),$(if $(wildcard .venv/.ready-gpu),gpu,cpu))
 READY := .venv/.ready-$(EXTRA)
-RECORDING_TESTS := tests/media tests/cluster tests/released tests/test_packaging.py
+SECOND_TESTS := tests/media tests/cluster tests/released $(addprefix tests/test_,packaging.py studies.py other_backbones.py)
 
-.PHONY: schema export front-end starter reproduce test test-training test-recordings test-installs lint test-cpp test-java test-web test-apps parity cpp java web page demo bench
+.PHONY: schema export front-end starter reproduce test test-first test-second test-slow lint test-cpp test-java test-web test-apps parity cpp java web page demo bench
 
 # Values reach the shell through the environment, so a path may hold any character.
 export: $(READY)
@@ -41,17 +41,17 @@ schema: $(READY)
 	$(BIN)/python -c 'import json, msa_runtime.bundle as b; print(json.dumps(b.manifest_schema(), indent=2))' \
 		> docs/manifest.schema.json
 
-# In parts, so that `make --jobs` can give each a core.
-test: lint test-training test-recordings
+# In halves that take about as long, so that `make --jobs` can give each a core.
+test: lint test-first test-second
 
-test-training: $(READY)
-	$(BIN)/pytest $(addprefix --ignore ,tests/apps $(RECORDING_TESTS))
+test-first: $(READY)
+	$(BIN)/pytest $(addprefix --ignore ,tests/apps $(SECOND_TESTS))
 
-test-recordings: $(READY)
-	$(BIN)/pytest $(RECORDING_TESTS)
+test-second: $(READY)
+	$(BIN)/pytest $(SECOND_TESTS)
 
-test-installs: $(READY)
-	$(BIN)/pytest tests/test_packaging.py -m ''
+test-slow: $(READY)
+	$(BIN)/pytest --ignore tests/apps -m slow
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -259,6 +259,7 @@ def test_a_table_on_the_grid_is_stored_exactly():
     np.testing.assert_array_equal(found, rounded.numpy()[ids])
 
 
+@pytest.mark.slow
 def test_four_bit_words_make_a_smaller_graph_within_the_bounds(run, bundle, tmp_path):
     record = msgspec.structs.replace(run.record, settings=run.record.settings | {"word_bits": 4})
     compact = Run(shutil.copytree(run.folder, tmp_path / "run"), record)

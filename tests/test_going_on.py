@@ -116,6 +116,7 @@ def test_a_teachers_pass_resumes_and_serves_the_next_student(own_teacher, few, m
     assert scored == [40, 20, 20]
 
 
+@pytest.mark.slow
 def test_a_long_pass_runs_through_the_int8_graph(own_teacher, few, monkeypatch):
     monkeypatch.setattr(teacher, "_WORTH_EXPORTING", 10)
     scores = teacher.teacher_scores(own_teacher, few, "cpu")

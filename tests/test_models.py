@@ -56,6 +56,7 @@ def test_every_model_trains_exports_and_predicts(model, sample, backbone, tmp_pa
 @pytest.mark.parametrize(
     ("model", "family", "lacking"), [("tmmda", "roberta", ["visual"]), ("gfmam", "distilbert", ["audio", "visual"])]
 )
+@pytest.mark.slow
 def test_other_backbones_with_fewer_modalities(model, family, lacking, sample, backbones, tmp_path):
     train_export_predict(model, sample.without(lacking), backbones[family], tmp_path, pooling="mean")
 

@@ -88,7 +88,7 @@ def test_cpu_tables_and_media_each_do_their_job_without_torch(wheel, bundle, pre
     assert environment.run("python", "-c", "import torch").returncode != 0
 
 
-@pytest.mark.large_download
+@pytest.mark.slow
 def test_train_trains_exports_and_prepares_a_front_end(wheel, sample_file, backbone, tmp_path, monkeypatch):
     environment = Environment(tmp_path, wheel)
     environment.install("cpu", "train", "media")
@@ -106,6 +106,7 @@ def test_train_trains_exports_and_prepares_a_front_end(wheel, sample_file, backb
     assert environment.predict(SPEECH, "bundle", *WORDS_ONLY)[0]["text"]
 
 
+@pytest.mark.slow
 def test_it_installs_from_git(bundle, tmp_path):
     environment = Environment(tmp_path, None)
     environment.pip(f"msa-onnx[cpu] @ git+file://localhost{ROOT}")
@@ -113,6 +114,7 @@ def test_it_installs_from_git(bundle, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform != "linux" or torch.cuda.is_available(), reason="this is for Linux with no GPU")
+@pytest.mark.slow
 def test_the_real_gpu_package_on_a_machine_without_a_gpu(wheel, bundle, tmp_path):
     environment = Environment(tmp_path, wheel)
     environment.pip(wheel, "onnxruntime-gpu")  # without CUDA's libraries

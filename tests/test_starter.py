@@ -96,6 +96,7 @@ def test_the_stored_files_are_within_eight_megabytes():
     assert sum(path.stat().st_size for path in FILES.iterdir()) <= 8e6
 
 
+@pytest.mark.slow
 def test_from_starter_learns_a_users_own_sense_of_a_word():
     things = [
         "door",

@@ -87,6 +87,7 @@ def shared_runs(tmp_path_factory):
     return tmp_path_factory.mktemp("studies")
 
 
+@pytest.mark.slow
 def test_each_ablation_row_is_the_error_of_the_run_without_that_module(small, backbone, tmp_path):
     maes = {row["row"]: float(row["mae"]) for row in study_rows("ablation", small, tmp_path, **quick(backbone))}
     runs = [Run.open(folder) for folder in (tmp_path / "runs").iterdir()]
@@ -119,6 +120,7 @@ def test_the_tsne_study_places_each_token_three_times(small, backbone, shared_ru
     assert (shared_runs / "tsne.png").stat().st_size > 1000
 
 
+@pytest.mark.slow
 def test_reproduce_says_when_the_features_are_not_the_papers(small, backbone, tmp_path):
     table = run_study("reproduce", [small], tmp_path, seeds=1, overrides={"backbone": backbone, "epochs": 1})
     assert all(part in table for part in ("Preset `paper`", "not the papers' features", "0.689 / 0.809"))

@@ -173,6 +173,7 @@ def test_two_processes_take_the_steps_that_one_would(sample, sample_file, backbo
     np.testing.assert_allclose(score_run(together, sample), score_run(alone, sample), atol=0.01)
 
 
+@pytest.mark.slow
 def test_two_processes_train_a_model_with_adversaries(sample_file, backbone, tmp_path):
     history = train_in_two_processes("tmmda", sample_file, tmp_path, quick(backbone, epochs=3)).record.outcome.history
     assert history[-1].losses["task"] < history[0].losses["task"]

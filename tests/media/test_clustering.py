@@ -32,6 +32,7 @@ def test_silence_has_no_speakers(front_end):
     assert find_turns(Sessions(FeatureRequest([])).recogniser, silence, 2).speaker_during(0, 1) is None
 
 
+@pytest.mark.slow
 def test_real_two_person_recordings_give_most_words_to_the_right_speaker(front_end, real_data):
     recogniser = Sessions(FeatureRequest([])).recogniser
     for name in ("call", "meeting-dev00", "meeting-dev01"):

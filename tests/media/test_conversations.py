@@ -58,6 +58,7 @@ def test_a_phone_call_is_cut_into_turns_and_an_rttm_names_them(real_data, rows_o
     assert speakers == {"beep": {"speaker90"}, "texas": {"speaker91"}, "yankee": {"speaker91"}}
 
 
+@pytest.mark.slow
 def test_two_speakers_are_told_apart_on_one_channel_when_asked(real_data, predictor, tmp_path):
     for name in ("a.flac", "b.flac"):  # a folder's results are kept, and must not be mixed up by that
         shutil.copyfile(real_data / "conversations/call.flac", tmp_path / name)

@@ -1,6 +1,8 @@
 """Pipes, streams, microphones and arrays all give the samples that a file does."""
 
 import os
+import ssl
+import subprocess
 import sys
 import threading
 from functools import partial
@@ -74,6 +76,23 @@ def test_a_stream_is_heard_and_its_password_stays_out_of_rows_and_messages(serve
     with pytest.raises(MsaError, match="404") as refused:
         heard(source_named(f"http://ann:secret@{server}/absent.wav"))
     assert "secret" not in str(refused.value)
+
+
+def test_a_server_is_heard_only_if_its_certificate_is_trusted(tmp_path, monkeypatch):
+    path, key, certificate = write_wav(tmp_path / "a.wav", tone()), tmp_path / "key", tmp_path / "certificate"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=DNS:localhost"
+    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as running:
+        running.socket = context.wrap_socket(running.socket, server_side=True)
+        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
+        address = f"https://localhost:{running.server_port}/a.wav"
+        with pytest.raises(MsaError, match="Cannot listen"):
+            heard(source_named(address))
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        np.testing.assert_array_equal(heard(source_named(address)), samples_of(path))
+        running.shutdown()
 
 
 def test_a_playlist_may_name_a_stream_but_no_file(server, tmp_path):

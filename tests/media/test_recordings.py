@@ -135,6 +135,7 @@ def test_extract_names_a_bad_clip_keeps_the_others_and_resumes(short_video, tmp_
     np.testing.assert_array_equal(read(tmp_path).items[0].features["audio"], item.features["audio"])
 
 
+@pytest.mark.slow
 def test_from_a_clip_list_to_a_report(real_data, short_video, backbone, front_end, tmp_path):
     lines = [
         f"{path},kids are talking,{index % 3 - 1},{'valid' if index < 3 else 'train'}"

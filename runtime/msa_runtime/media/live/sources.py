@@ -6,6 +6,7 @@ import re
 import ssl
 import stat
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import SimpleNamespace
@@ -22,6 +23,8 @@ from msa_runtime.files import standard_input
 from msa_runtime.media.decode import LENIENT_METADATA, RATE, Decoder, Resampler
 
 log = logging.getLogger(__name__)
+# The options for TLS go with every address, since one without it may lead to one with it.
+warnings.filterwarnings("ignore", category=av.error.UnusedOptionWarning, module=__name__)
 
 MOST_WAITING = 30  # seconds of sound that are read ahead
 _LOWEST_RATE, _HIGHEST_RATE = 4_000, 384_000
