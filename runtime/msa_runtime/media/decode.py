@@ -23,9 +23,6 @@ _ROUNDING = 0.005  # of times in a container
 _LONGEST_GAP = 3600  # a greater jump is a change of clock
 _NEXT_FRAME = 0.07  # a frame that comes this soon stands for a moment; trained bundles expect that of steady video
 
-# Tags are often not UTF-8. PyAV bears that by itself from version 19, which no longer has the argument.
-LENIENT_METADATA: dict[str, Any] = {"metadata_errors": "replace"} if int(av.__version__.split(".")[0]) < 19 else {}
-
 
 @dataclass
 class Track:
@@ -149,7 +146,7 @@ def _opened(path: Path) -> Iterator[Any]:
     options = {"protocol_whitelist": "none"}
     with path.open("rb") as file:
         try:
-            with av.open(file, container_options=options, **LENIENT_METADATA) as container:
+            with av.open(file, container_options=options) as container:
                 yield container
         except (av.FFmpegError, OSError) as error:
             raise MsaError(

@@ -20,7 +20,7 @@ from msa_runtime.backlog import Backlog
 from msa_runtime.data.utterances import Floats
 from msa_runtime.errors import MsaError
 from msa_runtime.files import standard_input
-from msa_runtime.media.decode import LENIENT_METADATA, RATE, Decoder, Resampler
+from msa_runtime.media.decode import RATE, Decoder, Resampler
 
 log = logging.getLogger(__name__)
 # The options for TLS go with every address, since one without it may lead to one with it.
@@ -104,9 +104,7 @@ def _decoded(
     form, options = ("s16le", options | {"sample_rate": str(rate)}) if rate else (None, options)
     has_begun = False
     try:
-        with av.open(
-            place, "r", form, container_options=options | _QUICK_START, timeout=timeout, **LENIENT_METADATA
-        ) as container:
+        with av.open(place, "r", form, container_options=options | _QUICK_START, timeout=timeout) as container:
             streams = [stream for stream in container.streams.audio if stream.codec_context is not None]
             if not streams:
                 raise MsaError(f"There is no sound that FFmpeg can decode in {name}. Send it as WAV.")
