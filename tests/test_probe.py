@@ -3,10 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import onnxruntime
 import pytest
 import torch
 
 from msa_export.export import export
+from msa_export.graph.lower import plain_graph
+from msa_export.graph.trace import trace_module
 from msa_runtime import Predictor
 from msa_runtime.data.arrays import from_arrays
 from msa_train.data.augment import augmented
@@ -96,3 +99,20 @@ def test_a_probe_goes_on_to_a_new_corpus_but_not_on_a_handful_of_rows():
     for corpus in (first, other):
         held_out = corpus.with_items(corpus.items[300:])
         assert np.corrcoef(outputs(normaliser, held_out), held_out.labels())[0, 1] > 0.7
+
+
+def test_padding_does_not_change_a_bit_of_the_discount():
+    """One int8 rounding can turn on the last bit."""
+    normaliser = Normaliser(describe_features(wide(signal=0.1), "audio"), probe_above=256, discount_unfamiliar=True)
+    normaliser.probe, normaliser.reach = torch.eye(300, 2), torch.tensor(1.0)
+    rows = 2 + torch.randn(20, 70, 300, generator=torch.Generator().manual_seed(0))
+    inputs = {"raw": rows, "is_word": torch.arange(70).repeat(20, 1) < 23}
+    free = dict.fromkeys(inputs, {1: torch.export.Dim("sequence")})
+    graph = plain_graph(trace_module(normaliser, inputs, free, list(inputs), ["values", "present"]))
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+
+    def values(length):
+        return session.run(["values"], {name: part[:, :length].numpy() for name, part in inputs.items()})[0][:, :23]
+
+    for length in (24, 32, 70):
+        np.testing.assert_array_equal(values(length), values(23))

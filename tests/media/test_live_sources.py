@@ -5,6 +5,7 @@ import ssl
 import subprocess
 import sys
 import threading
+from contextlib import contextmanager
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from types import SimpleNamespace
@@ -40,13 +41,21 @@ def through_a_pipe(tmp_path):
     return send
 
 
+@contextmanager
+def serving(folder, tls=None):
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as running:
+        if tls:
+            running.socket = tls.wrap_socket(running.socket, server_side=True)
+        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
+        yield running.server_port
+        running.shutdown()
+
+
 @pytest.fixture
 def server(tmp_path):
     """The address at which tmp_path is served."""
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as running:
-        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
-        yield f"127.0.0.1:{running.server_port}"
-        running.shutdown()
+    with serving(tmp_path) as port:
+        yield f"127.0.0.1:{port}"
 
 
 @pytest.mark.parametrize(
@@ -84,15 +93,12 @@ def test_a_server_is_heard_only_if_its_certificate_is_trusted(tmp_path, monkeypa
     subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as running:
-        running.socket = context.wrap_socket(running.socket, server_side=True)
-        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
-        address = f"https://localhost:{running.server_port}/a.wav"
+    with serving(tmp_path, context) as port:
+        address = f"https://localhost:{port}/a.wav"
         with pytest.raises(MsaError, match="Cannot listen"):
             heard(source_named(address))
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
         np.testing.assert_array_equal(heard(source_named(address)), samples_of(path))
-        running.shutdown()
 
 
 def test_a_playlist_may_name_a_stream_but_no_file(server, tmp_path):

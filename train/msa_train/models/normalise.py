@@ -10,7 +10,6 @@ from msa_runtime.data.utterances import Floats, Utterances, is_all_zero
 from msa_runtime.errors import MsaError
 from msa_runtime.media.recipe import is_per_utterance
 from msa_runtime.spec import FeatureSpec
-from msa_train.layers import masked_mean
 
 # Normalised values are cut off here, so that one wild frame cannot run away with a score.
 _CLIP = 6.0
@@ -57,7 +56,8 @@ class Normaliser(nn.Module):
         if self.probe is not None:
             values = values @ self.probe
         if self.reach is not None:
-            distance = masked_mean(*track).square().mean(1)
+            count = present.to(track.values.dtype).sum(1, keepdim=True).clamp(min=1)
+            distance = (_sum_in_order(track.values)[:, 0] / count).square().mean(1)
             values = values * (self.reach / distance.maximum(self.reach)).pow(_FADING)[:, None, None]
         return Track(values * is_word[..., None], present & is_word) if self.has_one_row else Track(values, present)
 
