@@ -6,7 +6,6 @@ import time
 from pathlib import Path
 
 import click
-import numpy as np
 import torch
 
 from benchmarks.processes import run_peer
@@ -15,9 +14,11 @@ from msa_runtime.cli.command import Command
 from msa_runtime.present.tables import markdown_table
 from msa_runtime.scoring.metrics import sentiment_metrics
 from msa_train.data.splits import Splits, training_splits
+from msa_train.models.normalise import Normaliser, describe_features
 from msa_train.scoring import score_run
 from msa_train.settings import Settings
 from msa_train.training.fit import fit
+from msa_train.training.probe import mean_row
 
 _MODELS = ("misa", "self-mm", "mmim")
 
@@ -25,16 +26,12 @@ _MODELS = ("misa", "self-mm", "mmim")
 def write_for_peer(splits: Splits, path: Path) -> None:
     """The toolkit does not normalise features, so it gets them standardised."""
     parts = {"train": splits.train, "valid": splits.valid, "test": splits.test}
-    audio = {
-        name: np.nan_to_num([item.features["audio"].mean(0) for item in part], posinf=0, neginf=0)
-        for name, part in parts.items()
-    }
-    mean, spread = audio["train"].mean(0), audio["train"].std(0) + 1e-6
+    normaliser = Normaliser(describe_features(splits.train, "audio"))
     content = {
         name: {
             "texts": [item.text for item in part],
             "labels": part.labels().tolist(),
-            "audio": ((audio[name] - mean) / spread).clip(-6, 6).tolist(),
+            "audio": [mean_row(normaliser, torch.tensor(item.features["audio"])).tolist() for item in part],
         }
         for name, part in parts.items()
     }

@@ -32,7 +32,7 @@ def fit_probe(normaliser: Normaliser, train: Utterances, modality: str, penalty:
     earlier = normaliser.probe.double()
     if earlier.any() and len(train) < _FEWEST_TO_GO_ON:
         return
-    means = torch.stack([_mean_row(normaliser, torch.tensor(item.features[modality])) for item in train]).double()
+    means = torch.stack([mean_row(normaliser, torch.tensor(item.features[modality])) for item in train]).double()
     labels = torch.from_numpy(train.labels()).double()
     targets = torch.stack([labels, labels.abs()], 1)
     targets = (targets - targets.mean(0)) * _SPREAD / targets.std(0, correction=0).clamp(min=1e-6)
@@ -71,7 +71,7 @@ def _reach(means: Tensor, folds: Tensor) -> Tensor:
     return torch.cat(distances).quantile(_FAMILIAR_SHARE).clamp(min=1e-6).float()
 
 
-def _mean_row(normaliser: Normaliser, rows: Tensor) -> Tensor:
+def mean_row(normaliser: Normaliser, rows: Tensor) -> Tensor:
     values, present = normaliser.standardised(rows[None], torch.ones(1, len(rows), dtype=torch.bool))
     return values[present].mean(0)
 
