@@ -107,7 +107,8 @@ def test_padding_does_not_change_a_bit_of_the_discount():
     normaliser.probe, normaliser.reach = torch.eye(300, 2), torch.tensor(1.0)
     rows = 2 + torch.randn(20, 70, 300, generator=torch.Generator().manual_seed(0))
     inputs = {"raw": rows, "is_word": torch.arange(70).repeat(20, 1) < 23}
-    free = dict.fromkeys(inputs, {1: torch.export.Dim("sequence")})
+    sequence = torch.export.Dim("sequence")
+    free = {name: {1: sequence} for name in inputs}
     graph = plain_graph(trace_module(normaliser, inputs, free, list(inputs), ["values", "present"]))
     session = onnxruntime.InferenceSession(graph.SerializeToString())
 
