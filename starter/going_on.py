@@ -19,7 +19,7 @@ from starter.measure import correlation
 from starter.sources import data_option
 from starter.voices import clips_of
 
-_ROWS, _VALID, _HELD_OUT = 200, 30, 500
+_ROWS, _VALID, _HELD_OUT = 200, 30, 900
 
 
 @click.command(cls=Command)
@@ -42,9 +42,11 @@ def main(data: Path, work: Path) -> None:
 
 def _sources(data: Path, work: Path) -> Iterator[tuple[str, Path, Utterances, Utterances]]:
     """None of these rows trained the model that goes on from them."""
-    for name in ("products", "sst"):
+    for name in ("products", "sst", "editorials"):
         rows = read(data / f"text/{name}.csv").split("valid")
-        own, held_out = rows.items[:_ROWS], rows.items[_ROWS:][:_HELD_OUT]
+        # A file may be in the order of its labels, as SST's is.
+        shuffled = random.Random(2).sample(rows.items, len(rows))
+        own, held_out = shuffled[:_ROWS], shuffled[_ROWS:][:_HELD_OUT]
         yield name, Path("starter"), rows.with_items(own), rows.with_items(held_out)
     heard, clips = (
         read(work / "ravdess-clean.npz"),

@@ -1,5 +1,6 @@
 """Going on from a whole run: its fusion layers, its head and its handling of features, as well as its backbone."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -20,6 +21,9 @@ from msa_train.settings import Settings, checked
 _FIXED = ("backbone", "layers", "backbone_width", "feed_forward", "vocabulary", "lowercase")
 # These were chosen for the earlier run's data.
 _FRESH = ("seed", "epochs", "train_share", "keep_probe", "probe_penalty")
+# The starter's own settings are for 36,000 made-up pairs. These adapt it to a user's rows without unlearning the rest.
+_AFTER_THE_STARTER = {"loss": "l1", "batch_size": 16, "learning_rate": 1e-4, "new_rate": 3e-4, "averaging": 2.0}
+_FEWEST_EPOCHS, _FEWEST_STEPS = 4, 44
 
 
 def settings_after(earlier: Run, model: str, overrides: Mapping[str, Any]) -> Settings:
@@ -31,7 +35,17 @@ def settings_after(earlier: Run, model: str, overrides: Mapping[str, Any]) -> Se
     if fixed := [key for key in _FIXED if key in overrides]:
         raise MsaError(f"With --from, {fixed[0]} is the earlier run's. Leave that setting out.")
     inherited = {key: value for key, value in earlier.record.settings.items() if key not in _FRESH}
+    if earlier.record.is_starter:
+        inherited |= _AFTER_THE_STARTER
     return checked(model_named(model).settings_type, {**inherited, **overrides})
+
+
+def with_epochs_after(earlier: Run, settings: Settings, rows: int) -> Settings:
+    """The starter needs few steps. With more it learns the rows by heart, and a few validation rows hide that."""
+    if settings.epochs or not earlier.record.is_starter:
+        return settings
+    steps_per_epoch = math.ceil(rows / settings.batch_size)
+    return structs.replace(settings, epochs=max(_FEWEST_EPOCHS, math.ceil(_FEWEST_STEPS / steps_per_epoch)))
 
 
 def splits_after(earlier: Run, splits: Splits) -> Splits:

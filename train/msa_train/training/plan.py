@@ -23,7 +23,7 @@ from msa_train.models.normalise import describe_features
 from msa_train.registry import model_named, settings_for
 from msa_train.run import CALIBRATION, PARITY, RECORD, WEIGHTS, Run, RunRecord, any_divided_by_row_order
 from msa_train.settings import Settings
-from msa_train.training.going_on import inputs_after, settings_after, splits_after
+from msa_train.training.going_on import inputs_after, settings_after, splits_after, with_epochs_after
 
 _LIBRARIES = ("msa-onnx", "torch", "transformers", "accelerate", "tokenizers")
 
@@ -113,6 +113,7 @@ def make_plan(
     if earlier:
         earlier.require_finished()
         preset, splits = earlier.record.preset, splits_after(earlier, splits)
+        settings = with_epochs_after(earlier, settings, len(splits.train))
         earlier_weights = sha256_of(earlier.folder / WEIGHTS)
     return Plan(model, preset, settings, splits, hash_of(splits.train, splits.valid), out, earlier, earlier_weights)
 
