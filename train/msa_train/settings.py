@@ -95,13 +95,13 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "best": {
         "backbone": "FacebookAI/roberta-large",
+        "pooling": "mean",  # RoBERTa's first token says next to nothing at first, and a run can stall on it
         "epochs": 6,
         "learning_rate": 3e-5,
         "layer_decay": 0.95,
         "probe_above": 256,
         "discount_unfamiliar": True,
         "lend_features": True,
-        "feature_noise": 0.0,
     },
 }
 

@@ -113,6 +113,12 @@ class SentimentModel[SettingsT: Settings](nn.Module):
         return Track(values * present[..., None], present)
 
 
+def presets_with(new_rate: float, **paper: Any) -> dict[str, dict[str, Any]]:
+    """Fusion layers start from nothing whatever the backbone, and at its rate they would never come to use a voice."""
+    rate = {"new_rate": new_rate}
+    return {"edge": rate, "best": rate, "paper": {**rate, **paper}}
+
+
 def regression_head(width: int, dropout: float, start: float = 0.02) -> nn.Module:
     output = nn.Linear(width, 1)
     nn.init.normal_(output.weight, std=start)

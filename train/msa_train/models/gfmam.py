@@ -1,7 +1,6 @@
 """GFMAM-BERT: "Graph-based Fine-grained Multimodal Attention Mechanism for Sentiment Analysis"."""
 
 from collections.abc import Mapping
-from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -10,7 +9,7 @@ from torch.nn import functional
 from msa_runtime.spec import InputSpec, Positive
 from msa_train.backbones.encoder import BackboneShape
 from msa_train.layers import MASKED, mlp
-from msa_train.models.base import Batch, SentimentModel, regression_head, require_divisor
+from msa_train.models.base import Batch, SentimentModel, presets_with, regression_head, require_divisor
 from msa_train.models.normalise import Track
 from msa_train.settings import Probability, Settings
 
@@ -68,10 +67,7 @@ class Gfmam(SentimentModel[GfmamSettings]):
     settings_type = GfmamSettings
     published = "0.689 / 0.809 / 86.4"
     # The paper gives no recipe, so these were chosen on validation data.
-    presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "paper": {"loss": "l1", "beta": 0.02},
-        "edge": {"new_rate": 2e-3},  # the shift starts near zero, and at a lower rate it never comes to matter
-    }
+    presets = presets_with(2e-3, loss="l1", beta=0.02, modality_dropout=0.5, feature_noise=1.0)
 
     def __init__(self, settings: GfmamSettings, spec: InputSpec, shape: BackboneShape) -> None:
         super().__init__(settings, spec, shape)

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from msa_train.models.base import regression_head
+from msa_train.models.base import presets_with, regression_head
 from msa_train.settings import Settings
 
 
@@ -30,6 +30,5 @@ class LateHead(nn.Module):
 
 
 def late_presets(new_rate: float, **paper: Any) -> dict[str, dict[str, Any]]:
-    """The fusion layers learn at one rate whatever the backbone, and `paper` has no shortcut."""
-    rate = {"new_rate": new_rate}
-    return {"edge": rate, "best": rate, "paper": {**rate, "text_shortcut": False, "loss": "l1", **paper}}
+    """`paper` has no shortcut."""
+    return presets_with(new_rate, **{"text_shortcut": False, "loss": "l1", **paper})

@@ -1,13 +1,11 @@
 """MAG-BERT: Rahman et al., "Integrating Multimodal Information in Large Pretrained Transformers" (ACL 2020)."""
 
-from typing import Any, ClassVar
-
 import torch
 from torch import Tensor, nn
 
 from msa_runtime.spec import InputSpec
 from msa_train.backbones.encoder import BackboneShape
-from msa_train.models.base import Batch, SentimentModel, regression_head
+from msa_train.models.base import Batch, SentimentModel, presets_with, regression_head
 from msa_train.settings import Amount, Probability, Settings
 
 
@@ -19,18 +17,7 @@ class MagSettings(Settings, frozen=True, kw_only=True):
 class Mag(SentimentModel[MagSettings]):
     settings_type = MagSettings
     published = "0.712 / 0.796 / 86.1"
-    presets: ClassVar[dict[str, dict[str, Any]]] = {
-        "edge": {"new_rate": 1e-3},
-        "paper": {
-            "batch_size": 48,
-            "beta": 1.0,
-            "gate_dropout": 0.5,
-            "learning_rate": 1e-5,
-            "new_rate": 1e-5,
-            "epochs": 40,
-            "patience": 5,
-        },
-    }
+    presets = presets_with(1e-3, batch_size=48, beta=1.0, gate_dropout=0.5, learning_rate=1e-5, epochs=40, patience=5)
 
     def __init__(self, settings: MagSettings, spec: InputSpec, shape: BackboneShape) -> None:
         super().__init__(settings, spec, shape)

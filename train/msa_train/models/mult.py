@@ -3,15 +3,13 @@
 As in the papers' comparisons, its text comes from the same pretrained backbone as the other models'.
 """
 
-from typing import Any, ClassVar
-
 import torch
 from torch import Tensor, nn
 
 from msa_runtime.spec import InputSpec, Positive
 from msa_train.backbones.encoder import BackboneShape
 from msa_train.layers import TransformerLayer, key_bias, masked_mean, mlp
-from msa_train.models.base import Batch, SentimentModel, require_divisor
+from msa_train.models.base import Batch, SentimentModel, presets_with, require_divisor
 from msa_train.models.late_fusion import LateHead, LateSettings
 from msa_train.models.normalise import Track
 from msa_train.models.track_encoder import TrackEncoder
@@ -44,7 +42,7 @@ class CrossModalTransformer(nn.Module):
 class Mult(SentimentModel[MultSettings]):
     settings_type = MultSettings
     published = "0.734 / 0.791 / 85.3"
-    presets: ClassVar[dict[str, dict[str, Any]]] = {"paper": {"text_shortcut": False}}
+    presets = presets_with(3e-4, text_shortcut=False)
 
     def __init__(self, settings: MultSettings, spec: InputSpec, shape: BackboneShape) -> None:
         super().__init__(settings, spec, shape)

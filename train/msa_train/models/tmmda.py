@@ -59,10 +59,11 @@ class Tmmda(SentimentModel[TmmdaSettings]):
     settings_type = TmmdaSettings
     published = "0.703 / 0.801 / 86.9"
     presets: ClassVar[dict[str, dict[str, Any]]] = {
-        # Table A2. It gives no schedule; a short decaying one did better on validation data than a constant rate.
         "paper": {
-            **{"width": 768, "batch_size": 128, "learning_rate": 6e-5, "new_rate": 6e-5, "weight_decay": 0.0},
-            **{"epochs": 9, "patience": 4, "text_weight": 0.0},
+            **{"width": 768, "learning_rate": 6e-5, "new_rate": 6e-5, "weight_decay": 0.0, "text_weight": 0.0},
+            # Those are Table A2's. These let five epochs do in place of its 150; see docs/models.md.
+            **{"loss": "l1", "layer_decay": 0.9, "averaging": 0.5},
+            **{"text_norm": True, "modality_dropout": 0.5, "feature_noise": 1.0},
         }
     }
 
