@@ -69,6 +69,13 @@ def test_a_bundle_scores_unseen_speakers_from_raw_wide_features(backbone, tmp_pa
     assert np.corrcoef(scores, unseen.labels())[0, 1] > 0.8
 
 
+@pytest.mark.parametrize("model", ["gfmam", "mag"])
+def test_a_shift_learns_to_use_the_voice_at_the_papers_rates(model, backbone, tmp_path):
+    """The words are all the same, so without the voice the error is above 1."""
+    settings = {"backbone": backbone, "probe_above": 256, "epochs": 15, "mixed_precision": "no"}
+    assert fit(model, [wide(signal=0.1)], tmp_path, "paper", settings).record.outcome.valid["mae"] < 0.95
+
+
 def outputs(normaliser, utterances, offset=0.0):
     rows = torch.tensor(np.array([item.features["audio"] for item in utterances]) + offset, dtype=torch.float32)
     return normaliser(rows, torch.ones(len(rows), 3, dtype=torch.bool)).values.mean(1)[:, 0]
