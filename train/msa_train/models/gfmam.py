@@ -66,7 +66,7 @@ class GraphAttentionShift(nn.Module):
 class Gfmam(SentimentModel[GfmamSettings]):
     settings_type = GfmamSettings
     published = "0.689 / 0.809 / 86.4"
-    # The paper gives no recipe, so these were chosen on validation data.
+    # The paper gives no recipe, so these are ours. The dropout and the noise are edge's.
     presets = presets_with(2e-3, loss="l1", beta=0.02, modality_dropout=0.5, feature_noise=1.0)
 
     def __init__(self, settings: GfmamSettings, spec: InputSpec, shape: BackboneShape) -> None:

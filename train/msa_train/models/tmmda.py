@@ -61,7 +61,7 @@ class Tmmda(SentimentModel[TmmdaSettings]):
     presets: ClassVar[dict[str, dict[str, Any]]] = {
         "paper": {
             **{"width": 768, "learning_rate": 6e-5, "new_rate": 6e-5, "weight_decay": 0.0, "text_weight": 0.0},
-            # Those are Table A2's. These let five epochs do in place of its 150; see docs/models.md.
+            # The line above follows the paper. The rest is ours, for five epochs in place of 150; see docs/models.md.
             **{"loss": "l1", "layer_decay": 0.9, "averaging": 0.5},
             **{"text_norm": True, "modality_dropout": 0.5, "feature_noise": 1.0},
         }
